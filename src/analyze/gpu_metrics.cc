@@ -2,19 +2,35 @@
 
 #include <fmt/format.h>
 
+#include <utility>
+
 namespace warplight::analyze {
 namespace {
 
-// A reading is of the time before it, so the first after the end still counts.
-std::vector<trace::Series::Point> points_during(const trace::Series& series, const Occupation& time) {
+// An average that reaches beyond the work counts by the part inside it. Of the other readings, one from after
+// the work counts only for want of any other.
+MetricSummary summary_during(const trace::MetricName& name, const trace::Series& series,
+                             const Occupation& time) {
   constexpr Nanos kLongestWait = 300 * kMillisecond;
-  std::vector<trace::Series::Point> points;
+  const Nanos end = time.start + time.span;
+  MetricSummary metric{name};
+  double weights = 0;
+  std::optional<Nanos> previous;
   for (const trace::Series::Point& point : series.points()) {
-    const Nanos since_end = point.time - (time.start + time.span);
-    if (point.time >= time.start && (since_end <= 0 || (points.empty() && since_end < kLongestWait)))
-      points.push_back(point);
+    const Nanos from = std::exchange(previous, point.time).value_or(point.time);
+    if (point.time < time.start) continue;
+    if (point.time - end >= kLongestWait || (point.time > end && !name.is_average && weights > 0)) break;
+    const Nanos until = std::min(point.time, end);
+    const Nanos inside = std::max<Nanos>(until - std::max(from, time.start), 0);
+    const double weight =
+        name.is_average ? static_cast<double>(inside + 1) / static_cast<double>(point.time - from + 1) : 1;
+    weights += weight;
+    metric.mean += (static_cast<double>(point.mean) - metric.mean) * weight / weights;
+    metric.peak = std::max(metric.peak, static_cast<double>(point.peak));
+    metric.points.push_back({until, point.mean, point.peak});
+    if (until == end) break;
   }
-  return points;
+  return metric;
 }
 
 }  // namespace
@@ -56,11 +72,7 @@ void SampledGpus::conclude(Summary& summary) const {
     for (const trace::MetricName& name : trace::kMetricNames) {
       MetricSummary metric{name};
       if (const std::string id(name.id); sampled != by_gpu_.end() && sampled->second.contains(id))
-        metric.points = points_during(sampled->second.at(id), device.time);
-      for (const trace::Series::Point& point : metric.points) {
-        metric.mean += static_cast<double>(point.mean) / static_cast<double>(metric.points.size());
-        metric.peak = std::max(metric.peak, static_cast<double>(point.peak));
-      }
+        metric = summary_during(name, sampled->second.at(id), device.time);
       if (metric.points.empty()) {
         device.unsampled.emplace_back(name, why_not(device, name.id));
       } else {

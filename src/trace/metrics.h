@@ -85,15 +85,16 @@ struct MetricName {
   std::string_view id;
   std::string_view label;
   std::string_view unit;
+  bool is_average = false;  // of the time since the reading before; the others are of a moment
 };
 
 // In the order in which they are shown.
 inline constexpr auto kMetricNames = std::to_array<MetricName>({
-    {metric::kUtilization, "time with a kernel", "%"},
-    {metric::kSmActive, "SM activity", "%"},
-    {metric::kSmOccupancy, "SM occupancy", "%"},
-    {metric::kTensorActive, "tensor use", "%"},
-    {metric::kDramActive, "DRAM use", "%"},
+    {metric::kUtilization, "time with a kernel", "%", true},
+    {metric::kSmActive, "SM activity", "%", true},
+    {metric::kSmOccupancy, "SM occupancy", "%", true},
+    {metric::kTensorActive, "tensor use", "%", true},
+    {metric::kDramActive, "DRAM use", "%", true},
     {metric::kMemoryUsed, "memory", "B"},
     {metric::kPower, "power", "W"},
     {metric::kTemperature, "temperature", "C"},
@@ -104,10 +105,10 @@ inline constexpr auto kMetricNames = std::to_array<MetricName>({
     {metric::kThermalThrottle, "throttled for heat", "%"},
     {metric::kHardwareThrottle, "slowed by the hardware", "%"},
     {metric::kShared, "shared by processes", "%"},
-    {metric::kPcieSent, "PCIe sent", "B/s"},
-    {metric::kPcieReceived, "PCIe received", "B/s"},
-    {metric::kNvlinkSent, "NVLink sent", "B/s"},
-    {metric::kNvlinkReceived, "NVLink received", "B/s"},
+    {metric::kPcieSent, "PCIe sent", "B/s", true},
+    {metric::kPcieReceived, "PCIe received", "B/s", true},
+    {metric::kNvlinkSent, "NVLink sent", "B/s", true},
+    {metric::kNvlinkReceived, "NVLink received", "B/s", true},
 });
 
 }  // namespace warplight::trace

@@ -1,6 +1,7 @@
 #include <random>
 
 #include "analyze/durations.h"
+#include "analyze/gpu_metrics.h"
 #include "analyze/kernel_names.h"
 #include "analyze/sorting.h"
 #include "analyze/summarizer.h"
@@ -15,6 +16,35 @@ namespace {
 using testing::ElementsAre;
 using testing::HasSubstr;
 using trace::AnnotationKind;
+
+// Of readings at 0, 200, 400 ms and so on.
+double mean_during(Nanos start_ms, Nanos end_ms, std::string_view metric, const std::vector<double>& values) {
+  trace::Process sampler;
+  sampler.identity.emplace();
+  for (Nanos time = 0; const double value : values)
+    sampler.metrics.add({std::exchange(time, time + 200 * kMillisecond), "GPU-0", std::string(metric), value});
+  Summary summary;
+  DeviceSummary& gpu = summary.devices.emplace_back();
+  gpu.device.uuid = "GPU-0";
+  gpu.time = {.start = start_ms * kMillisecond, .span = (end_ms - start_ms) * kMillisecond};
+  SampledGpus gpus;
+  gpus.add(sampler);
+  gpus.conclude(summary);
+  return gpu.metrics.at(0).mean;
+}
+
+TEST(SampledGpus, AnAverageCountsByThePartOfItThatHadWork) {
+  const std::string_view activity = trace::metric::kSmActive;
+  EXPECT_NEAR(mean_during(200, 700, activity, {9, 9, 0, 0, 50, 9}), 10, 1e-3) << "all in the last moments";
+  EXPECT_NEAR(mean_during(150, 600, activity, {9, 10, 100, 100, 9}), 90, 1e-3);
+  EXPECT_NEAR(mean_during(250, 300, activity, {9, 9, 20, 9}), 20, 1e-3);
+}
+
+TEST(SampledGpus, AMomentAfterTheWorkCountsOnlyForWantOfAnother) {
+  const std::string_view clock = trace::metric::kSmClock;
+  EXPECT_NEAR(mean_during(150, 500, clock, {9, 1000, 2000, 9}), 1500, 1e-3);
+  EXPECT_NEAR(mean_during(250, 300, clock, {9, 9, 2000, 9}), 2000, 1e-3);
+}
 
 TEST(IntervalSet, AgreesWithPaintingEveryNanosecond) {
   constexpr Nanos kLength = 3'000'000;
