@@ -29,4 +29,8 @@ std::optional<std::uint32_t> pci_number(const fs::path& file);
 // agent chooses a CUPTI inside cuInit, where every device query fails. Empty where those files are hidden.
 std::vector<GpuArchitecture> gpu_architectures(const fs::path& root = "/");
 
+// Whether the driver's list and the device nodes agree that there is just one GPU. Either alone can fall
+// short: a privileged container has nodes beyond its list, and root's CUDA makes the nodes that it misses.
+bool has_only_one_gpu();
+
 }  // namespace warplight::host

@@ -107,6 +107,11 @@ def counts(scenario, options, expected, harness):
     assert run.counts() == expected, run.counts()
 
 
+def copies_between_contexts(options, harness):
+    copies = harness.python("copies_between_contexts", options=options).expect_clean(OLD_CUPTI).report["copies"]
+    assert [(c["direction"], c["count"], c["bytes"]) for c in copies] == [("device-to-device", 3, 3 * 4096)], copies
+
+
 def many_graph_kernels(harness):
     run = harness.scenario("many-graph-kernels").expect_clean()
     assert run.counts() == {"tiny": 30_000_000}, run.counts()
@@ -228,6 +233,7 @@ def checks_for_each_cupti(timed, untimed):
             timed[f"known work, CUPTI {label}"] = partial(known_work, chosen)
             timed[f"wall clock steps, CUPTI {label}"] = partial(clock_steps, chosen)
             untimed[f"whole graphs, CUPTI {label}"] = partial(whole_graphs, chosen)
+            untimed[f"copies between contexts, CUPTI {label}"] = partial(copies_between_contexts, chosen)
             untimed[f"profiler API, CUPTI {label}"] = partial(profiler_api, chosen)
             untimed[f"hang, CUPTI {label}"] = partial(hang, "hang-in-synchronize", signal.SIGKILL, chosen)
     toolkit = next(Path("/usr/local/cuda/lib64").glob("libcupti.so.1?"), None)

@@ -100,6 +100,24 @@ def by_dlsym():
     assert not any(statuses), statuses
 
 
+def copies_between_contexts():
+    """The nearest that one GPU gets to peer copies: three of 4,096 bytes."""
+    driver, size = ctypes.CDLL("libcuda.so.1"), ctypes.c_size_t(4096)
+    here, there, source, target = (ctypes.c_void_p() for _ in range(4))
+    statuses = [
+        driver.cuInit(0),
+        driver.cuCtxCreate_v2(ctypes.byref(there), 0, 0),
+        driver.cuMemAlloc_v2(ctypes.byref(target), size),
+        driver.cuCtxCreate_v2(ctypes.byref(here), 0, 0),
+        driver.cuMemAlloc_v2(ctypes.byref(source), size),
+        driver.cuMemcpyPeer(target, there, source, here, size),
+        driver.cuMemcpyPeerAsync(source, here, target, there, size, None),
+        driver.cuMemcpy(target, source, size),
+        driver.cuCtxSynchronize(),
+    ]
+    assert not any(statuses), statuses
+
+
 def on_another_runtime(library, fatbin):
     """Registers and launches the kernel `nothing` as the code from an old nvcc would."""
 

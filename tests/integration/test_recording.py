@@ -4,13 +4,13 @@ import time
 
 import pytest
 
-from world import PROGRAM
+from world import PROGRAM, WARPLIGHT, own_mounts
 
 
 def test_known_work_is_reported_exactly(world):
     result = world.run(
         "init call:cudaMalloc call:cudaGetDevice kernel:_Z5scaleIfEvPT_:100:50 driver-kernel:triton_add:7:20 "
-        "copy:1000000:100 peer-copy:4096:2 memset:64:1 sync"
+        "copy:1000000:100 memset:64:1 sync"
     ).clean()
     report = result.report
     assert (report["schema"], report["backend"], report["why_empty"]) == (1, "cupti", None)
@@ -23,22 +23,34 @@ def test_known_work_is_reported_exactly(world):
     assert (shape["static_shared_bytes"], shape["dynamic_shared_bytes"]) == (256, 1024)
     assert [(c["direction"], c["source"], c["bytes"], c["bytes_per_second"]) for c in report["copies"]] == [
         ("host-to-device", "pageable", 1_000_000, 1e10),
-        ("peer-to-peer", "device", 4096, 2.048e9),
     ]
     totals = report["totals"]
-    assert (totals["kernels"], totals["kernel_ns"], totals["copies"], totals["memset_bytes"]) == (107, 5_140_000, 2, 64)
-    assert totals["busy_ns"] == 5_243_000 < totals["span_ns"] < report["run"]["wall_ns"]
+    assert (totals["kernels"], totals["kernel_ns"], totals["copies"], totals["memset_bytes"]) == (107, 5_140_000, 1, 64)
+    assert totals["busy_ns"] == 5_241_000 < totals["span_ns"] < report["run"]["wall_ns"]
     # A driver call inside a runtime call is not counted again, and getters are not traced.
     assert result.calls == {
         "cudaLaunchKernel": 100,
         "cuLaunchKernel": 7,
         "cudaMalloc": 1,
         "cudaMemcpy": 1,
-        "cudaMemcpyPeer": 1,
         "cudaMemset": 1,
         "cudaDeviceSynchronize": 1,
     }
     assert abs(report["start_unix_ns"] / 1e9 - time.time()) < 60
+
+
+@pytest.mark.parametrize(("listed", "nodes"), [(1, 1), (2, 2), (2, 1), (1, 2), (1, 0), (0, 1), (0, 0)])
+def test_peer_copies_are_traced_unless_there_is_surely_one_gpu(world, listed, nodes):
+    for folder in ("dev", "proc/nvidia/gpus", *(f"proc/nvidia/gpus/0000:0{gpu}:00.0" for gpu in range(listed))):
+        (world.folder / folder).mkdir(parents=True)
+    for node in ("null", "nvidiactl", "nvidia-uvm", *(f"nvidia{gpu + 9}" for gpu in range(nodes))):
+        (world.folder / "dev" / node).touch()
+    script = f"""mount --bind /dev/null dev/null && mount --rbind dev /dev && mount --bind proc /proc/driver &&
+        exec {WARPLIGHT} run -o {world.trace} -- {PROGRAM} init kernel:k:1:1 peer-copy:4096:2 sync"""
+    result = world.finish(world.start(*own_mounts(), "sh", "-c", script)).clean()
+    copies = [(c["direction"], c["source"], c["bytes"], c["bytes_per_second"]) for c in result.report["copies"]]
+    assert copies == ([] if listed == nodes == 1 else [("peer-to-peer", "device", 4096, 2.048e9)])
+    assert result.calls["cudaMemcpyPeer"] == 1
 
 
 def test_run_prints_the_summary_that_report_prints_later(world):

@@ -8,6 +8,7 @@
 #include "agent/instance.h"
 #include "agent/quiet_thread.h"
 #include "base/units.h"
+#include "host/gpus.h"
 #include "host/process_view.h"
 
 namespace warplight::agent::cupti {
@@ -133,6 +134,9 @@ void Backend::describe(trace::Backend description) {
 void Backend::configure() {
   kinds_ = {CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL, CUPTI_ACTIVITY_KIND_MEMCPY, CUPTI_ACTIVITY_KIND_MEMCPY2,
             CUPTI_ACTIVITY_KIND_MEMSET};
+  // Looking for peer copies costs every node of a graph 0.1 us. Restarting CUPTI without them is not known to
+  // be safe.
+  if (!settings_.sleeps() && host::has_only_one_gpu()) std::erase(kinds_, CUPTI_ACTIVITY_KIND_MEMCPY2);
   // On a CUDA 13 driver, CUPTI 11.8 and 12.9 were seen to return whole graphs without their times.
   const bool matches_driver = release_.cuda / 1000 == driver_.cuda_version() / 1000;
   whole_graphs_ =
