@@ -132,6 +132,7 @@ struct Cupti final : standin::Tool {
   }
 
   void around_call(const standin::Call& call, const std::function<void()>& body) override {
+    const int subscription = subscriptions;
     current_correlation() = trait("stuck_ids") != 0 ? 3 : ++last_correlation;
     notify(CUPTI_CB_DOMAIN_RUNTIME_API, call.runtime_name, CUPTI_API_ENTER, call);
     notify(CUPTI_CB_DOMAIN_DRIVER_API, call.driver_name, CUPTI_API_ENTER, call);
@@ -145,7 +146,8 @@ struct Cupti final : standin::Tool {
       const bool gives_work = !call.work.empty() && !call.driver_name.empty();
       if (gives_work && is_flushing && trait("api") == 130000) std::abort();
       body();
-      if (gives_work && trait("tells_of_torn") != 0 &&
+      // A tracer cannot know of a call from before it subscribed.
+      if (gives_work && trait("tells_of_torn") != 0 && subscription == subscriptions &&
           is_traced != kinds.at(CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL))
         log_change("torn");
     }
@@ -196,6 +198,7 @@ struct Cupti final : standin::Tool {
   std::shared_mutex context_lock;
   std::atomic<CUpti_CallbackFunc> subscriber = nullptr;
   std::atomic<void*> subscriber_data = nullptr;
+  std::atomic<int> subscriptions = 0;
   std::mutex symbols_mutex;
   std::set<std::string> symbols;
   bool was_finalized = false;
@@ -262,6 +265,7 @@ CUptiResult cuptiSubscribe(CUpti_SubscriberHandle* handle, CUpti_CallbackFunc ca
   log_change("subscribe");
   cupti().subscriber = callback;
   cupti().subscriber_data = data;
+  ++cupti().subscriptions;
   *handle = reinterpret_cast<CUpti_SubscriberHandle>(&cupti());
   return CUPTI_SUCCESS;
 }
