@@ -52,6 +52,7 @@ enum class CuptiBug {
   kCrashesWhileTracing,
   kCrashesIfBufferDeclined,
   kRestartCrashes,
+  kRestartCrashesBesideThreads,
   kLeaksAfterInstantiating,
   kGrowsWhenResumedBesideGraphs,
 };

@@ -138,4 +138,6 @@ def untimed_checks():
         elif label == "12.8" or label.startswith("13."):
             checks[name] = partial(native, "busy", "graph_node", chosen)
             checks[f"{name}, no graphs"] = partial(native, "busy-without-graphs", "count_up", chosen)
+        if label == "12.8":
+            checks[f"{name}, one thread"] = partial(native, "one-thread", "count_up", chosen)
     return checks

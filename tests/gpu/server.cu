@@ -66,10 +66,10 @@ class Worker {
   unsigned long long expected_ = 0;
 };
 
-template <bool kUsesGraphs>
+template <bool kUsesGraphs, int kThreads = 4>
 void busy() {
   std::vector<Worker> workers;
-  for (int i = 0; i < 4; ++i) workers.emplace_back(kUsesGraphs);
+  for (int i = 0; i < kThreads; ++i) workers.emplace_back(kUsesGraphs);
   std::vector<std::thread> threads;
   for (Worker& worker : workers) threads.emplace_back([&worker] { worker.work(); });
   announce();
@@ -105,6 +105,7 @@ void idle() {
 int main(int argc, char** argv) {
   const std::map<std::string, void (*)()> scenarios{{"busy", busy<true>},
                                                     {"busy-without-graphs", busy<false>},
+                                                    {"one-thread", busy<false, 1>},
                                                     {"persistent", with_persistent_kernel},
                                                     {"capturing", in_stream_capture},
                                                     {"idle", idle}};

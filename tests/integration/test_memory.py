@@ -48,6 +48,23 @@ def test_growth_with_each_recording_is_warned_of_unless_cupti_is_shut_down_in_be
     assert said_by(result) == [[1] * 24] and result.stderr.count("for every 100 recordings") == warnings
 
 
+@pytest.mark.parametrize(("helpers", "is_warned"), [(1, False), (2, True)])
+def test_the_library_shuts_cupti_12_down_beside_one_other_thread_at_most(world, helpers, is_warned):
+    world.environment["WARPLIGHT_CUPTI"] = str(world.install_cupti("other", "12", api=26))
+    text = f"""
+        from concurrent.futures import ThreadPoolExecutor
+        launch = lambda: (gpu.start(), gpu.launch("work"))
+        gpu.start()
+        with warplight.record() as trace:
+            launch()
+            for _ in range({helpers}):
+                ThreadPoolExecutor().submit(launch).result()
+        say(len(trace.kernels))
+    """
+    result = run_alone(world, text)
+    assert said_by(result) == [helpers + 1] and ("from several threads" in result.stderr) == is_warned
+
+
 @pytest.mark.parametrize("work", ["move:3000000", "move:40000000", "launch:k:1:95000 sleep:100"])
 def test_switching_cupti_leaves_no_record_unfinished(world, work):
     """Each would cost CUPTI a buffer for good."""

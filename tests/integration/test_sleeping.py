@@ -125,6 +125,15 @@ def test_releases_that_cannot_be_shut_down_say_what_remains(world, soname, api, 
     assert cost in served.finish().said
 
 
+@pytest.mark.parametrize(("threads", "change"), [(1, "finalize"), (2, "unsubscribe")])
+def test_cupti_12_is_not_shut_down_beside_several_threads(world, threads, change):
+    steps = f"init say:ready threads:{threads} {BUSY.removeprefix('init ')} end"
+    served = Served(world, steps, "--cupti", world.install_cupti("other", "12", api=26))
+    assert served.hears() == "ready" and "work" in served.capture().kernels
+    eventually(lambda: served.changes == ["subscribe", change])
+    assert ("from several threads" in served.finish().said) == (threads > 1)
+
+
 @pytest.mark.parametrize(("flags", "changes"), [([], []), (["--backend", "cupti"], ["subscribe"])])
 def test_a_server_gets_events_rather_than_a_cupti_that_crashes(world, flags, changes):
     world.install_cupti("toolkit/extras/CUPTI/lib64", api=130000)

@@ -22,7 +22,8 @@ double mean_during(Nanos start_ms, Nanos end_ms, std::string_view metric, const 
   trace::Process sampler;
   sampler.identity.emplace();
   for (Nanos time = 0; const double value : values)
-    sampler.metrics.add({std::exchange(time, time + 200 * kMillisecond), "GPU-0", std::string(metric), value});
+    sampler.metrics.add(
+        {std::exchange(time, time + 200 * kMillisecond), "GPU-0", std::string(metric), value});
   Summary summary;
   DeviceSummary& gpu = summary.devices.emplace_back();
   gpu.device.uuid = "GPU-0";

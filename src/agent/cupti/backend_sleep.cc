@@ -119,6 +119,11 @@ void Backend::end_nap() {
 std::optional<std::string_view> Backend::lasting_obstacle() const {
   if (has_bug(release_, CuptiBug::kRestartCrashes))
     return "CUPTI before 12.6 can crash when it is started again";
+  // The library's caller is waiting for us.
+  const std::size_t idle_threads = settings_.is_served() ? 0 : 1;
+  if (has_bug(release_, CuptiBug::kRestartCrashesBesideThreads) &&
+      hazards_.submitting_threads() > idle_threads + 1)
+    return "CUPTI before 13.0 Update 1 can then crash a program that uses the GPU from several threads";
   if (hazards_.may_launch_graph(waiting_thread_)) return "the program may launch a CUDA graph meanwhile";
   if (was_off_beside_graphs_) return "the program may have launched a CUDA graph while it was off";
   return std::nullopt;

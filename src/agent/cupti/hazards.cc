@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstdint>
 #include <cstring>
+#include <utility>
 
 #include "agent/flag.h"
 
@@ -42,6 +43,8 @@ void Hazards::note_graph_launch() noexcept {
 }
 
 std::size_t Hazards::note_submission_begun() noexcept {
+  thread_local bool is_counted = false;
+  if (!std::exchange(is_counted, true)) ++submitting_threads_;
   const std::size_t ticket = ticket_;
   ++submissions_[ticket];
   return ticket;

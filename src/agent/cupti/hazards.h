@@ -39,6 +39,8 @@ class Hazards {
   void note_all_finished(Nanos time);
 
   LaunchGate& launch_gate() noexcept { return launch_gate_; }
+  // How many have ever given the GPU work in a recording.
+  std::size_t submitting_threads() const noexcept { return submitting_threads_; }
   bool has_seen_graph() const noexcept { return graph_launcher_.load() != std::thread::id(); }
   // Whether a thread other than `idle` launches graphs. A traced graph that is launched after tracing is off,
   // and before cuptiFinalize is over, makes the GPU fault at its next launch.
@@ -63,6 +65,7 @@ class Hazards {
   std::atomic<Nanos> last_strange_launch_{0};
   std::array<std::atomic<int>, 2> submissions_{};  // by whether they began before or after the last wait
   std::atomic<std::size_t> ticket_{0};
+  std::atomic<std::size_t> submitting_threads_{0};
   LaunchGate launch_gate_;
   std::atomic<std::thread::id> graph_launcher_;
   std::atomic<bool> has_several_graph_launchers_{false};
