@@ -2,7 +2,6 @@
 
 #include <fmt/format.h>
 
-#include <algorithm>
 #include <array>
 
 #include "base/text.h"
@@ -63,13 +62,8 @@ std::vector<GpuArchitecture> gpu_architectures(const fs::path& root) {
 }
 
 bool has_only_one_gpu() {
-  const auto is_gpu = [](const fs::path& node) {
-    constexpr std::string_view kPrefix = "nvidia";
-    const std::string name = node.filename();
-    return name.starts_with(kPrefix) && parse_integer<std::uint32_t>(name.substr(kPrefix.size()));
-  };
   return list_folder("/proc/driver/nvidia/gpus").size() == 1 &&
-         std::ranges::count_if(list_folder("/dev"), is_gpu) == 1;
+         find_matching("/dev", "nvidia[0-9]*").size() == 1;
 }
 
 }  // namespace warplight::host

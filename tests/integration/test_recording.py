@@ -50,6 +50,8 @@ def test_peer_copies_are_traced_unless_there_is_surely_one_gpu(world, listed, no
     result = world.finish(world.start(*own_mounts(), "sh", "-c", script)).clean()
     copies = [(c["direction"], c["source"], c["bytes"], c["bytes_per_second"]) for c in result.report["copies"]]
     assert copies == ([] if listed == nodes == 1 else [("peer-to-peer", "device", 4096, 2.048e9)])
+    totals = result.report["totals"]
+    assert (totals["copies"], totals["busy_ns"]) == ((1, 3000) if copies else (0, 1000))
     assert result.calls["cudaMemcpyPeer"] == 1
 
 
