@@ -191,7 +191,7 @@ def main() -> None:
     names = [burst.workload for burst, _ in BURSTS]
     parser.add_argument("--workloads", nargs="+", choices=names, default=names, help="for the overhead part")
     parser.add_argument("--launches", type=int, default=10_000_000, help="length of the footprint part's storm")
-    parser.add_argument("--json", type=argparse.FileType("w"), help="also save every measurement here")
+    parser.add_argument("--json", type=argparse.FileType("a"), help="also add every measurement here, as one line")
     arguments = parser.parse_args()
     if not arguments.warplight.exists():
         sys.exit(f"{arguments.warplight} does not exist; run `make dist`, or pass --warplight")
