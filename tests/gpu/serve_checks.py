@@ -37,7 +37,9 @@ class Served:
         return {kernel["short_name"]: kernel["count"] for kernel in report["kernels"]}
 
     def resident_megabytes(self):
-        return int(Path(f"/proc/{self.pid}/statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE") / 1e6
+        sizes = Path(f"/proc/{self.pid}/statm")
+        assert sizes.exists(), f"the program died: {self.said()[-400:]}"
+        return int(sizes.read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE") / 1e6
 
     def said(self):
         return " ".join((self.folder / "stderr.txt").read_text().split())
@@ -138,6 +140,8 @@ def untimed_checks():
         elif label == "12.8" or label.startswith("13."):
             checks[name] = partial(native, "busy", "graph_node", chosen)
             checks[f"{name}, no graphs"] = partial(native, "busy-without-graphs", "count_up", chosen)
+        if label == "13.0u1":
+            checks[f"{name}, blocked in copies"] = partial(native, "blocked", "graph_node", chosen)
         if label == "12.8":
             checks[f"{name}, one thread"] = partial(native, "one-thread", "count_up", chosen)
     return checks

@@ -12,6 +12,7 @@
 
 __global__ void count_up(unsigned long long* counter) { ++*counter; }
 __global__ void graph_node(unsigned long long* counter) { ++*counter; }
+__global__ void deep_queue() { wait_for(60'000'000); }
 
 namespace {
 
@@ -59,6 +60,14 @@ class Worker {
     while (goes_on(1)) step();
   }
 
+  // The copy to pageable memory blocks behind the kernel, as `loss.item()` does.
+  void work_blocked() {
+    while (goes_on()) {
+      deep_queue<<<1, 1, 0, stream_>>>();
+      step();
+    }
+  }
+
  private:
   cudaStream_t stream_{};
   cudaGraphExec_t graph_{};
@@ -74,6 +83,15 @@ void busy() {
   for (Worker& worker : workers) threads.emplace_back([&worker] { worker.work(); });
   announce();
   for (std::thread& thread : threads) thread.join();
+}
+
+void blocked_in_copies() {
+  Worker slow;
+  Worker quick;
+  std::thread thread([&slow] { slow.work_blocked(); });
+  announce();
+  quick.work();
+  thread.join();
 }
 
 void with_persistent_kernel() {
@@ -106,6 +124,7 @@ int main(int argc, char** argv) {
   const std::map<std::string, void (*)()> scenarios{{"busy", busy<true>},
                                                     {"busy-without-graphs", busy<false>},
                                                     {"one-thread", busy<false, 1>},
+                                                    {"blocked", blocked_in_copies},
                                                     {"persistent", with_persistent_kernel},
                                                     {"capturing", in_stream_capture},
                                                     {"idle", idle}};
