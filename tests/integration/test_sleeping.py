@@ -21,6 +21,16 @@ def test_cupti_is_loaded_by_the_first_capture_and_shut_down_after_each(world):
     assert served.finish().status == 0
 
 
+@pytest.mark.parametrize(("work", "leaving"), [("kernel:work:5:100", "finalize"), ("graph:work:3:10", "unsubscribe")])
+def test_threads_share_a_buffer_and_the_next_profiler_need_not_clear_its_own(world, work, leaving):
+    """The stand-in would log `buffers-per-thread` or `still-trusts-zeroes`."""
+    served = Served(world, f"init say:ready until-input {work} sync sleep:2 end")
+    assert served.hears() == "ready"
+    for done in (1, 2):
+        assert "work" in served.capture().kernels
+        eventually(lambda done=done: served.changes == done * ["subscribe", leaving])
+
+
 def test_a_program_that_makes_no_further_call_is_put_to_sleep_too(world):
     served = Served(world, "init say:ready await-input")
     assert served.hears() == "ready"

@@ -174,6 +174,7 @@ struct Cupti final : standin::Tool {
   void detach(const char* how) {
     for (auto& domain : callbacks) std::ranges::fill(domain, false);
     standin_attach(nullptr);
+    if (trusts_zeroes) log_change("still-trusts-zeroes");
     log_change(how);
   }
 
@@ -211,7 +212,9 @@ struct Cupti final : standin::Tool {
   std::array<std::atomic<bool>, 128> kinds{};
   std::atomic<std::uint32_t> last_correlation{trait("first_id")};
   std::atomic<std::size_t> dropped{trait("drops")};
-  bool host_buffers = false;
+  std::atomic<bool> host_buffers{false};
+  bool has_thread_buffers = trait("api") >= 130000;
+  bool trusts_zeroes = false;
 };
 
 Cupti& cupti() {
@@ -282,6 +285,7 @@ CUptiResult cuptiFinalize() {
   cupti().buffers.set_client(nullptr, nullptr);
   cupti().was_finalized = cupti().is_cold = true;
   cupti().last_correlation = 0;
+  cupti().has_thread_buffers = cupti().trait("api") >= 130000;
   cupti().detach("finalize");
   return CUPTI_SUCCESS;
 }
@@ -311,14 +315,17 @@ CUptiResult cuptiActivityDisable(CUpti_ActivityKind kind) {
   return CUPTI_SUCCESS;
 }
 
-CUptiResult cuptiActivitySetAttribute(CUpti_ActivityAttribute attribute, std::size_t* /*size*/,
-                                      void* /*value*/) {
-  cupti().host_buffers |= attribute == CUPTI_ACTIVITY_ATTR_MEM_ALLOCATION_TYPE_HOST_PINNED;
+CUptiResult cuptiActivitySetAttribute(CUpti_ActivityAttribute attribute, std::size_t* /*size*/, void* value) {
+  const bool on = *static_cast<const std::uint8_t*>(value) != 0;
+  if (attribute == CUPTI_ACTIVITY_ATTR_MEM_ALLOCATION_TYPE_HOST_PINNED) cupti().host_buffers = on;
+  if (attribute == CUPTI_ACTIVITY_ATTR_PER_THREAD_ACTIVITY_BUFFER) cupti().has_thread_buffers = on;
+  if (attribute == CUPTI_ACTIVITY_ATTR_ZEROED_OUT_ACTIVITY_BUFFER) cupti().trusts_zeroes = on;
   return CUPTI_SUCCESS;
 }
 
 CUptiResult cuptiActivityRegisterCallbacks(CUpti_BuffersCallbackRequestFunc request,
                                            CUpti_BuffersCallbackCompleteFunc complete) {
+  if (cupti().has_thread_buffers) log_change("buffers-per-thread");
   cupti().buffers.set_client(request, complete);
   return CUPTI_SUCCESS;
 }

@@ -37,13 +37,6 @@ void CUPTIAPI take_back_buffer(CUcontext /*context*/, std::uint32_t /*stream*/, 
 
 std::uint64_t CUPTIAPI our_clock() noexcept { return static_cast<std::uint64_t>(monotonic_now()); }
 
-// A release that lacks the attribute refuses, and is none the worse for it.
-void set_flag(const Library& library, CUpti_ActivityAttribute attribute) {
-  std::uint8_t on = 1;
-  std::size_t size = sizeof on;
-  library.set_attribute(attribute, &size, &on);
-}
-
 }  // namespace
 
 Backend::Backend(std::shared_ptr<const Library> library, host::CuptiRelease release, const Settings& settings,
@@ -147,8 +140,7 @@ void Backend::configure() {
       !has_bug(release_, CuptiBug::kClockCallbackZeroesTimes)) {
     has_our_clock_ = library_->register_clock(our_clock) == CUPTI_SUCCESS;
   }
-  set_flag(*library_, CUPTI_ACTIVITY_ATTR_ZEROED_OUT_ACTIVITY_BUFFER);
-  if (settings_.debug_hang) set_flag(*library_, CUPTI_ACTIVITY_ATTR_MEM_ALLOCATION_TYPE_HOST_PINNED);
+  buffer_settings_.emplace(*library_, settings_.debug_hang);
 
   instance().cupti_buffers = &pool_;
   const bool must_not_decline = has_bug(release_, CuptiBug::kCrashesIfBufferDeclined);

@@ -5,6 +5,7 @@
 #include <thread>
 
 #include "agent/cupti/activity_reader.h"
+#include "agent/cupti/buffer_settings.h"
 #include "agent/cupti/call_tracer.h"
 #include "agent/cupti/fence.h"
 #include "agent/cupti/leak_watch.h"
@@ -58,6 +59,7 @@ class Backend final : public GpuBackend {
   void shun_graph() noexcept;
   void resume();
   void let_go();
+  void leave_seat() noexcept;
   void take_buffers_back();
   void stay_on();
   void end_nap();
@@ -89,6 +91,7 @@ class Backend final : public GpuBackend {
   Hazards hazards_;
   Fence fence_;
   CallTracer calls_;
+  std::optional<BufferSettings> buffer_settings_;
   std::vector<CUpti_ActivityKind> kinds_;
   bool whole_graphs_ = false;
   bool has_our_clock_ = false;

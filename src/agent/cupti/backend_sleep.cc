@@ -48,8 +48,7 @@ void Backend::resume() {
     if (was_off_beside_graphs_) leak_watch_.note_resumed_beside_graphs();
     flush_wanted_.raise();
   } catch (const Error&) {
-    calls_.unsubscribe();
-    tracing_ = Tracing::kAsleep;
+    leave_seat();
     throw;
   }
 }
@@ -62,6 +61,11 @@ void Backend::let_go() {
   }
   was_off_beside_graphs_ = hazards_.has_seen_graph();
   take_buffers_back();
+  leave_seat();
+}
+
+void Backend::leave_seat() noexcept {
+  buffer_settings_.reset();
   calls_.unsubscribe();
   tracing_ = Tracing::kAsleep;
 }
@@ -148,6 +152,7 @@ std::optional<std::string_view> Backend::shut_down() {
   if (hazards_.last_strange_launch() > last_strange_launch) return kUnknownLength;
   flush(0);
   if (const auto obstacle = lasting_obstacle()) return obstacle;
+  buffer_settings_.reset();
   if (!calls_.finalize(driver_)) return "cuptiFinalize failed";
   pool_.reclaim_lent();
   leak_watch_.note_finalized();

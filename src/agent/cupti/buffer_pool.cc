@@ -9,8 +9,8 @@
 namespace warplight::agent::cupti {
 namespace {
 
-// CUPTI holds a buffer for every launching thread and for all work still queued, so the pool has to grow with
-// the program. This only bounds the bookkeeping.
+// CUPTI holds buffers for all work still queued, so the pool has to grow with the program. This only bounds
+// the bookkeeping.
 constexpr std::uint32_t kSlots = 8192;
 
 constexpr int kLeastStock = 4;
@@ -137,7 +137,7 @@ bool BufferPool::all_recycled_that_were_lent_before(Nanos time) const noexcept {
   });
 }
 
-// Each flush makes every launching thread take a new buffer, so a slow program runs out of slots instead.
+// Each flush makes CUPTI take a new buffer, so a slow program runs out of slots instead.
 bool BufferPool::is_clogged(Nanos now) {
   constexpr Nanos kLongestStandstill = 5 * kSecond;
   constexpr std::size_t kMostBytes = 64 * kBufferBytes;
