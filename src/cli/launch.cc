@@ -1,5 +1,6 @@
 #include "cli/launch.h"
 
+#include <fmt/format.h>
 #include <unistd.h>
 
 #include "analyze/summarizer.h"
@@ -27,6 +28,12 @@ bool cuda_failed_in(const analyze::Summary& summary, const record::ProgramEnd& e
          std::ranges::any_of(summary.processes, [](const analyze::ProcessSummary& process) {
            return process.backend && process.kernels == 0;
          });
+}
+
+// In place of the shell, which sees only our exit status. It says nothing of Ctrl-C or a closed pipe either.
+void tell_of_signal(const record::ProgramEnd& end) {
+  if (end.signal && end.signal != std::uint32_t{SIGINT} && end.signal != std::uint32_t{SIGPIPE})
+    print_message(fmt::format("the program was ended by signal {}", *end.signal));
 }
 
 void print_summary(record::Recording& recording, const record::ProgramEnd& end,
@@ -137,7 +144,10 @@ int launch(record::Recording& recording, const LaunchEvents& events) {
     if (events.on_end) events.on_end();
     const std::optional<record::Membership>& member = recording.membership();
     const bool has_peers = member && member->rank_count > 1;
-    if (!recording.folder() || (has_peers && member->rank != 0)) return end.shell_status();
+    if (!recording.folder() || (has_peers && member->rank != 0)) {
+      tell_of_signal(end);
+      return end.shell_status();
+    }
     // After a failure the others may hang until the scheduler, which waits for us, ends them.
     if (has_peers)
       await_other_ranks(recording.folder()->absolute(), *member,

@@ -231,6 +231,14 @@ def test_the_program_outlives_either_part_of_warplight(world, victim):
     assert victim == "launcher" or (end.status == 0 and "no more captures" in end.stderr)
 
 
+@pytest.mark.parametrize(("ending", "is_told"), [(signal.SIGKILL, True), (signal.SIGINT, False)])
+def test_a_program_that_is_killed_is_not_passed_over_in_silence(world, ending, is_told):
+    served = Served(world)
+    os.kill(served.child("program"), ending)
+    end = served.finish()
+    assert end.status == 128 + ending and (f"ended by signal {ending.value}" in end.said) == is_told
+
+
 def test_a_program_that_ends_during_a_capture_leaves_its_work(world):
     served = Served(world)
     reply = served.method("Profile").future(request(200_000))
