@@ -33,7 +33,7 @@ std::string label_of(const trace::Process& process) {
 
 std::string_view meaning_of_loss(std::string_view name) {
   namespace loss = trace::loss;
-  if (name == loss::kCuptiDropped) return "dropped by CUPTI for lack of memory";
+  if (name == loss::kCuptiDropped) return "that CUPTI had no room for, or left unreadable";
   if (name == loss::kUntimed) return "of GPU work for which there were no usable times";
   if (name == loss::kHostLogFull) return "of calls and ranges that came faster than they could be stored";
   if (name == loss::kBacklog) return "of GPU work that came faster than it could be stored";
