@@ -143,8 +143,9 @@ bool has_bug(CuptiRelease release, CuptiBug bug) {
       {CuptiBug::kCrashesIfBufferDeclined, {}, {12090}},
       // This one is from PyTorch, which has met it with graphs.
       {CuptiBug::kRestartCrashes, {}, {12060}},
-      // And these were seen on a GPU, in 12.8 (two), 11.8, 13.0 to 13.3, and 13.3 and 13.4, in that order.
-      {CuptiBug::kRestartCrashesBesideThreads, {}, {13000, 1}},
+      // And these were seen on a GPU.
+      {CuptiBug::kFlushRacesWithLaunches, {13000}, {13000, 1}},
+      {CuptiBug::kFlushRacesWithLaunches, {13020}, {13050, 1}},
       {CuptiBug::kDisableDeadlocksWithGraphs, {}, {13000, 1}},
       {CuptiBug::kHangsOnEarlierGraphs, {}, {12000}},
       {CuptiBug::kLeaksAfterInstantiating, {13000}, {13040, 1}},

@@ -50,9 +50,9 @@ enum class CuptiBug {
   kDisableDeadlocks,
   kDisableDeadlocksWithGraphs,
   kCrashesWhileTracing,
+  kFlushRacesWithLaunches,
   kCrashesIfBufferDeclined,
   kRestartCrashes,
-  kRestartCrashesBesideThreads,
   kLeaksAfterInstantiating,
   kGrowsWhenResumedBesideGraphs,
 };

@@ -4,7 +4,7 @@ import os
 import signal
 import time
 
-from serving import Served, eventually
+from serving import BUSY, Served, eventually
 
 
 def serve(world, steps, reach, *flags):
@@ -18,6 +18,16 @@ def test_a_capture_shows_what_has_already_happened(world):
     everything = served.capture("--last", "1m")
     assert everything.kernels == {"old": 3, "stall": 1} and "the server has only" in " ".join(everything.stdout.split())
     assert served.changes == ["subscribe"]
+
+
+def test_cupti_is_only_switched_off_when_the_server_dies(world):
+    """To cost no more than `run`, the look-back keeps none of what a safe shutdown must know."""
+    served = serve(world, BUSY + " say:survived", "1s")
+    assert "work" in served.capture().kernels
+    os.kill(served.child("warplight-serve"), signal.SIGKILL)
+    eventually(lambda: served.changes == ["subscribe", "unsubscribe"])
+    end = served.finish()
+    assert (end.status, end.stdout) == (0, "survived\n") and "30% slower" in end.said
 
 
 def test_the_past_is_refused_by_a_server_that_keeps_none(world):

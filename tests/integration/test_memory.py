@@ -48,21 +48,30 @@ def test_growth_with_each_recording_is_warned_of_unless_cupti_is_shut_down_in_be
     assert said_by(result) == [[1] * 24] and result.stderr.count("for every 100 recordings") == warnings
 
 
-@pytest.mark.parametrize(("helpers", "is_warned"), [(1, False), (2, True)])
-def test_the_library_shuts_cupti_12_down_beside_one_other_thread_at_most(world, helpers, is_warned):
-    world.environment["WARPLIGHT_CUPTI"] = str(world.install_cupti("other", "12", api=26))
+@pytest.mark.parametrize(("rests", "leaving"), [(True, "finalize"), (False, "unsubscribe")])
+def test_the_library_shuts_cupti_down_only_while_at_most_one_thread_uses_it(world, rests, leaving):
+    log = world.folder / "cupti.log"
+    world.environment["STANDIN_CUPTI_LOG"] = str(log)
+    world.install_cupti("toolkit/extras/CUPTI/lib64", tells_of_leaving=1)
     text = f"""
-        from concurrent.futures import ThreadPoolExecutor
-        launch = lambda: (gpu.start(), gpu.launch("work"))
+        import threading, time
+        def help_out():
+            gpu.start()
+            gpu.launch("work")
+            while not {rests}:
+                gpu.launch("work", 20_000)
+                gpu.item()
+            time.sleep(60)
         gpu.start()
-        with warplight.record() as trace:
-            launch()
-            for _ in range({helpers}):
-                ThreadPoolExecutor().submit(launch).result()
-        say(len(trace.kernels))
+        with warplight.record():
+            for _ in range(3):
+                threading.Thread(target=help_out, daemon=True).start()
+            time.sleep(0.1)
+        while "{leaving}" not in open("{log}").read():
+            time.sleep(0.1)
     """
-    result = run_alone(world, text)
-    assert said_by(result) == [helpers + 1] and ("from several threads" in result.stderr) == is_warned
+    assert run_alone(world, text).status == 0
+    assert log.read_text().split()[-1] == leaving and "abrupt" not in log.read_text()
 
 
 @pytest.mark.parametrize("work", ["move:3000000", "move:40000000", "launch:k:1:95000 sleep:100"])

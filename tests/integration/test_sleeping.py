@@ -11,7 +11,7 @@ WAKE_AND_SLEEP = ["subscribe", "finalize"]
 
 
 def test_cupti_is_loaded_by_the_first_capture_and_shut_down_after_each(world):
-    served = Served(world, "init say:ready threads:3 " + BUSY.removeprefix("init ") + " end")
+    served = Served(world, "init say:ready " + BUSY.removeprefix("init "))
     assert served.hears() == "ready"
     assert "libcupti" not in Path(f"/proc/{served.child('program')}/maps").read_text()
     for done in range(1, 4):
@@ -135,13 +135,25 @@ def test_releases_that_cannot_be_shut_down_say_what_remains(world, soname, api, 
     assert cost in served.finish().said
 
 
-@pytest.mark.parametrize(("threads", "change"), [(1, "finalize"), (2, "unsubscribe")])
-def test_cupti_12_is_not_shut_down_beside_several_threads(world, threads, change):
-    steps = f"init say:ready threads:{threads} {BUSY.removeprefix('init ')} end"
-    served = Served(world, steps, "--cupti", world.install_cupti("other", "12", api=26))
-    assert served.hears() == "ready" and "work" in served.capture().kernels
-    eventually(lambda: served.changes == ["subscribe", change])
-    assert ("from several threads" in served.finish().said) == (threads > 1)
+LAUNCHING = "until-input kernel:work:1:20 sync end"
+
+
+@pytest.mark.parametrize(
+    ("steps", "leaving"),
+    [
+        ("kernel:work:1:20 sync await-input", ["warplight-flush", "finalize"]),
+        (LAUNCHING, ["program", "finalize"]),
+        (f"threads:3 {LAUNCHING.replace('20', '20000')} end", ["unsubscribe"]),
+    ],
+)
+def test_cupti_is_shut_down_by_the_one_busy_thread_and_never_beside_another(world, steps, leaving):
+    """One that the scheduler has stopped inside CUPTI would crash. So it would if the seat were left at once."""
+    served = Served(world, f"init say:ready {steps}", "--cupti", world.install_cupti("other", tells_of_leaving=1))
+    assert served.hears() == "ready"
+    served.call("Profile", request(300))
+    eventually(lambda: served.changes == ["subscribe", *leaving])
+    end = served.finish()
+    assert end.status == 0 and ("several threads are using CUDA" in end.said) == (leaving == ["unsubscribe"])
 
 
 @pytest.mark.parametrize(("flags", "changes"), [([], []), (["--backend", "cupti"], ["subscribe"])])

@@ -36,8 +36,9 @@ def test_captures_come_and_go(world, backend):
     assert end.status == 0, end.stderr
 
 
-def test_cupti_13_0_is_never_flushed_during_a_launch(world):
+@pytest.mark.parametrize("api", [130000, 130200, 130500])
+def test_some_releases_are_never_flushed_during_a_launch(world, api):
     """The stand-in aborts then, as the real one may crash."""
-    library = world.install_cupti("other", api=130000)
+    library = world.install_cupti("other", api=api)
     result = world.run("init threads:4 repeat:300 kernel:k:5:1 sleep:1 end end sync", "--cupti", library)
     assert (result.status, result.kernels) == (0, {"k": 6000})

@@ -6,6 +6,7 @@
 //   crashes 1       crashes when subscribed to  counters N     what a request for counters returns
 //   in_order 1      keeps all buffers behind one with an unfinished record
 //   tells_of_torn 1  logs work that is under way as tracing is switched or forced out
+//   tells_of_leaving 1  logs which thread finalises it, and an unsubscription that callbacks have no time for
 //   throws 1      a record cannot be read, for want of memory
 //   needs_right 1   as 10.1, wants the right to counters for tracing too
 // It has the bugs that NVIDIA's release notes give for its version, and aborts where a real one would hang
@@ -91,6 +92,10 @@ void log_change(const char* change) {
 struct Cupti final : standin::Tool {
   std::uint32_t trait(const std::string& name) const { return traits.contains(name) ? traits.at(name) : 0; }
 
+  bool races_with_flushes() const {
+    return trait("api") == 130000 || (trait("api") >= 130200 && trait("api") < 130501);
+  }
+
   void notify(CUpti_CallbackDomain domain, const std::string& name, CUpti_ApiCallbackSite site,
               const standin::Call& call) {
     std::uint32_t status = site == CUPTI_API_EXIT ? call.status : 0;
@@ -109,6 +114,7 @@ struct Cupti final : standin::Tool {
       is_in_exit_callback() = site == CUPTI_API_EXIT;
       subscriber.load()(subscriber_data, domain, id, &data);
       is_in_exit_callback() = false;
+      last_callback_at = warplight::monotonic_now();
     }
   }
 
@@ -144,7 +150,7 @@ struct Cupti final : standin::Tool {
       if (call.blocks_flushes && !host_buffers) blocking.lock();
       const bool is_traced = kinds.at(CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL);
       const bool gives_work = !call.work.empty() && !call.driver_name.empty();
-      if (gives_work && is_flushing && trait("api") == 130000) std::abort();
+      if (gives_work && is_traced && is_flushing && races_with_flushes()) std::abort();
       body();
       // A tracer cannot know of a call from before it subscribed.
       if (gives_work && trait("tells_of_torn") != 0 && subscription == subscriptions &&
@@ -200,6 +206,7 @@ struct Cupti final : standin::Tool {
   std::atomic<CUpti_CallbackFunc> subscriber = nullptr;
   std::atomic<void*> subscriber_data = nullptr;
   std::atomic<int> subscriptions = 0;
+  std::atomic<Nanos> last_callback_at = 0;
   std::mutex symbols_mutex;
   std::set<std::string> symbols;
   bool was_finalized = false;
@@ -274,6 +281,8 @@ CUptiResult cuptiSubscribe(CUpti_SubscriberHandle* handle, CUpti_CallbackFunc ca
 }
 
 CUptiResult cuptiUnsubscribe(CUpti_SubscriberHandle /*handle*/) {
+  const Nanos grace = warplight::monotonic_now() - cupti().last_callback_at;
+  if (cupti().trait("tells_of_leaving") != 0 && grace < 10 * warplight::kMillisecond) log_change("abrupt");
   cupti().detach("unsubscribe");
   return CUPTI_SUCCESS;
 }
@@ -282,6 +291,7 @@ CUptiResult cuptiFinalize() {
   if (!is_in_exit_callback() || standin_is_capturing() || standin_has_endless_work()) std::abort();
   if (std::ranges::any_of(cupti().kinds, [](const std::atomic<bool>& kind) { return kind.load(); }))
     std::abort();
+  if (cupti().trait("tells_of_leaving") != 0) log_change(line_of("/proc/thread-self/comm", "").c_str());
   cupti().buffers.set_client(nullptr, nullptr);
   cupti().was_finalized = cupti().is_cold = true;
   cupti().last_correlation = 0;
@@ -300,6 +310,11 @@ CUptiResult cuptiGetCallbackName(CUpti_CallbackDomain domain, std::uint32_t id, 
 CUptiResult cuptiEnableCallback(std::uint32_t on, CUpti_SubscriberHandle /*handle*/,
                                 CUpti_CallbackDomain domain, CUpti_CallbackId id) {
   cupti().callbacks.at(domain).at(id) = on != 0;
+  return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiEnableAllDomains(std::uint32_t on, CUpti_SubscriberHandle /*handle*/) {
+  for (auto& domain : cupti().callbacks) std::ranges::fill(domain, on != 0);
   return CUPTI_SUCCESS;
 }
 
@@ -340,7 +355,7 @@ CUptiResult cuptiActivityFlushAll(std::uint32_t flags) {
     log_change("torn");
   const std::lock_guard lock(cupti().context_lock);
   cupti().is_flushing = true;
-  if (cupti().trait("api") == 130000) std::this_thread::sleep_for(std::chrono::milliseconds(5));
+  if (cupti().races_with_flushes()) std::this_thread::sleep_for(std::chrono::milliseconds(5));
   cupti().buffers.flush(flags != 0, [](Nanos time) { return cupti().to_client_clock(time); });
   cupti().is_flushing = false;
   return CUPTI_SUCCESS;

@@ -25,7 +25,8 @@ TEST(Settings, SurviveTheEnvironmentAndReplaceOlderOnes) {
                              .origin_clock_id = "clock",
                              .origin_monotonic = 5,
                              .origin_wall = 6,
-                             .notice_address = "a/b"};
+                             .notice_address = "a/b",
+                             .looks_back = true};
   Environment environment;
   export_settings(full, environment);
   EXPECT_EQ(agent::import_settings(environment), full);

@@ -24,6 +24,7 @@ constexpr std::string_view kDuration = "WARPLIGHT_DURATION";
 constexpr std::string_view kOrigin = "WARPLIGHT_ORIGIN";
 constexpr std::string_view kNotices = "WARPLIGHT_NOTICES";
 constexpr std::string_view kServer = "WARPLIGHT_SERVER";
+constexpr std::string_view kLooksBack = "WARPLIGHT_LOOKS_BACK";
 
 void import_origin(const std::string& text, Settings& settings) {
   const std::vector<std::string_view> parts = split(text, ',');
@@ -67,6 +68,7 @@ void export_settings(const Settings& settings, Environment& environment) {
   };
   put(kOutput, !settings.is_served(), settings.folder);
   put(kServer, settings.is_served(), settings.server_address);
+  put(kLooksBack, settings.looks_back, "1");
   put(kCupti, !settings.cupti.empty(), settings.cupti);
   put(kBackend, settings.backend != BackendChoice::kAuto,
       settings.backend == BackendChoice::kEvents ? "events" : "cupti");
@@ -91,6 +93,7 @@ std::optional<Settings> import_settings(const Environment& environment) {
     if (environment.get(kOutput).empty()) return std::nullopt;
     settings.folder = fs::absolute(environment.get(kOutput));
   }
+  settings.looks_back = environment.get(kLooksBack) == "1";
   settings.cupti = environment.get(kCupti);
   if (const std::string text = environment.get(kBackend); !text.empty())
     settings.backend = parse_backend(text);

@@ -38,11 +38,14 @@ struct Settings {
   std::string notice_address;  // empty: no launcher listens
   // Unless empty, the agent sleeps until that server wants a trace, and needs no folder.
   std::string server_address;
+  bool looks_back = false;  // the server wants a trace for as long as it lives
 
   bool is_served() const { return !server_address.empty(); }
   // The program has loaded the agent itself, through the library.
   bool is_on_its_own() const { return folder.empty() && !is_served(); }
   bool sleeps() const { return is_served() || is_on_its_own(); }
+  // Being ready for that costs each launch a little.
+  bool shuts_cupti_down() const { return sleeps() && !looks_back; }
 
   bool operator==(const Settings&) const = default;
 };

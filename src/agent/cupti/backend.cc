@@ -50,9 +50,10 @@ Backend::Backend(std::shared_ptr<const Library> library, host::CuptiRelease rele
       reader_(*library_, release, pool_, correlations_, origins_, driver_),
       leak_watch_(release),
       calls_(*library_, shared, correlations_, hazards_, origins_,
-             {.for_finalize = settings.sleeps(),
+             {.for_finalize = settings.shuts_cupti_down(),
               .follows_instantiation = leak_watch_.applies(),
-              .gates_all_work = settings.sleeps() || has_bug(release, CuptiBug::kCrashesWhileTracing)},
+              .gates_all_work =
+                  settings.shuts_cupti_down() || has_bug(release, CuptiBug::kFlushRacesWithLaunches)},
              {.on_profiler_start = [this] { switch_on_late(); },
               .on_graph_launch = [this] { shun_graph(); },
               .on_instantiated = [this] { leak_watch_.note_instantiated(); },
@@ -88,7 +89,7 @@ void Backend::attach(bool late) {
   // For launches that are past their callback. The library is too hurried to wait without a reason.
   if (late &&
       (shuns_graphs_ || settings_.is_served() || hazards_.may_launch_graph(std::this_thread::get_id())))
-    Flag().wait_for(20 * kMillisecond);
+    Flag().wait_for(CallTracer::kShortGrace);
   configure();
   observe_clock(nullptr);
 }
@@ -129,7 +130,8 @@ void Backend::configure() {
             CUPTI_ACTIVITY_KIND_MEMSET};
   // Looking for peer copies costs every node of a graph 0.1 us. Restarting CUPTI without them is not known to
   // be safe.
-  if (!settings_.sleeps() && host::has_only_one_gpu()) std::erase(kinds_, CUPTI_ACTIVITY_KIND_MEMCPY2);
+  if (!settings_.shuts_cupti_down() && host::has_only_one_gpu())
+    std::erase(kinds_, CUPTI_ACTIVITY_KIND_MEMCPY2);
   // On a CUDA 13 driver, CUPTI 11.8 and 12.9 were seen to return whole graphs without their times.
   const bool matches_driver = release_.cuda / 1000 == driver_.cuda_version() / 1000;
   whole_graphs_ =
@@ -224,13 +226,13 @@ void Backend::hurry() {
   flush_wanted_.raise();
 }
 
-// A buffer comes back only if a flush finds all its work finished, which in a busy program takes many tries.
-Nanos Backend::flush_interval() const {
-  if (has_bug(release_, CuptiBug::kCrashesWhileTracing)) return kFlushInterval;
+bool Backend::is_flush_awaited() const {
   const Nanos hurried_at = hurried_at_;
-  const bool is_awaited = monotonic_now() - hurried_at < kSecond && !has_caught_up(hurried_at);
-  return is_awaited ? kFlushInterval / 10 : kFlushInterval;
+  return monotonic_now() - hurried_at < kSecond && !has_caught_up(hurried_at);
 }
+
+// A buffer comes back only if a flush finds all its work finished, which in a busy program takes many tries.
+Nanos Backend::flush_interval() const { return is_flush_awaited() ? kFlushInterval / 10 : kFlushInterval; }
 
 void Backend::flush_periodically() noexcept {
   const Window& window = shared_.window;
@@ -262,11 +264,11 @@ void Backend::flush_periodically() noexcept {
 }
 
 void Backend::flush(std::uint32_t flags) noexcept {
-  // 13.0 crashes a thread that gives the GPU work during a flush. One that stays in its call is blocked, and
-  // but for --debug-hang would block the flush too, while all others are held up.
+  // A thread that stays in its call is blocked, and but for --debug-hang would block the flush too, while all
+  // others are held up. With tracing off there is no race, and the gate does not see calls end.
   std::optional<LaunchGate::Closed> gate;
-  if (has_bug(release_, CuptiBug::kCrashesWhileTracing)) {
-    gate.emplace(hazards_.launch_gate(), 5 * kMillisecond);
+  if (has_bug(release_, CuptiBug::kFlushRacesWithLaunches) && calls_.is_tracing()) {
+    gate.emplace(hazards_.launch_gate(), is_flush_awaited() ? kPatienceToSwitch : 5 * kMillisecond);
     if (!gate->is_empty() && !stopping_ && !settings_.debug_hang) return;
   }
   library_->flush(flags);

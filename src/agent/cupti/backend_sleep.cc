@@ -11,6 +11,7 @@ namespace {
 using host::CuptiBug;
 
 constexpr std::string_view kUnknownLength = "a kernel of unknown length is running";
+constexpr std::string_view kSeveralBusy = "several threads are using CUDA at once";
 
 // Shutting CUPTI down and starting it again takes 15 ms and leaks 0.1 MB inside it. So after a recording that
 // followed another within this time, the next is expected for as long.
@@ -60,13 +61,23 @@ void Backend::let_go() {
     disable();
   }
   was_off_beside_graphs_ = hazards_.has_seen_graph();
+  // The calls that the gate has just let through may still write records.
+  if (has_bug(release_, CuptiBug::kFlushRacesWithLaunches))
+    Flag().wait_for(std::min(grace_for_calls(), CallTracer::kShortGrace));
   take_buffers_back();
   leave_seat();
 }
 
+// Where nobody waits, it outlasts two of a cgroup's periods of throttling.
+Nanos Backend::grace_for_calls() const noexcept {
+  const std::thread::id waiting = waiting_thread_;
+  if (settings_.looks_back || (settings_.is_served() && waiting == std::thread::id())) return kSecond / 4;
+  return hazards_.may_be_in_a_call(waiting) ? CallTracer::kShortGrace : 0;
+}
+
 void Backend::leave_seat() noexcept {
   buffer_settings_.reset();
-  calls_.unsubscribe();
+  calls_.unsubscribe(grace_for_calls());
   tracing_ = Tracing::kAsleep;
 }
 
@@ -121,13 +132,9 @@ void Backend::end_nap() {
 
 // One that waiting does not remove.
 std::optional<std::string_view> Backend::lasting_obstacle() const {
+  if (!settings_.shuts_cupti_down()) return "the look-back does not follow what is running";
   if (has_bug(release_, CuptiBug::kRestartCrashes))
     return "CUPTI before 12.6 can crash when it is started again";
-  // The library's caller is waiting for us.
-  const std::size_t idle_threads = settings_.is_served() ? 0 : 1;
-  if (has_bug(release_, CuptiBug::kRestartCrashesBesideThreads) &&
-      hazards_.submitting_threads() > idle_threads + 1)
-    return "CUPTI before 13.0 Update 1 can then crash a program that uses the GPU from several threads";
   if (hazards_.may_launch_graph(waiting_thread_)) return "the program may launch a CUDA graph meanwhile";
   if (was_off_beside_graphs_) return "the program may have launched a CUDA graph while it was off";
   return std::nullopt;
@@ -138,9 +145,25 @@ std::optional<std::string_view> Backend::obstacle_to_finalizing() {
   if (const auto obstacle = hazards_.obstacle(driver_.gpus_in_use())) return obstacle;
   // The margin is for a launch that has been noted and has not asked for its buffer yet.
   const Nanos all_ended_by = hazards_.last_strange_launch() + 10 * kMillisecond;
-  if (monotonic_now() > all_ended_by && pool_.all_recycled_that_were_lent_before(all_ended_by))
-    return std::nullopt;
-  return kUnknownLength;
+  if (monotonic_now() <= all_ended_by || !pool_.all_recycled_that_were_lent_before(all_ended_by))
+    return kUnknownLength;
+  return find_finalizer() ? std::nullopt : std::optional(kSeveralBusy);
+}
+
+// The program's one busy thread, or ours if there is none. Absent if there are several.
+std::optional<pid_t> Backend::find_finalizer() {
+  const std::thread::id waiting = waiting_thread_;
+  if (waiting != std::thread::id() && !hazards_.may_be_in_a_call(waiting)) return Callers::own_thread();
+  const std::vector<pid_t> busy = hazards_.callers().find_busy();
+  if (busy.size() > 1) return std::nullopt;
+  return busy.empty() ? Callers::own_thread() : busy.front();
+}
+
+// For what the program may have begun since `last_strange_launch` was read. From any thread.
+std::optional<std::string_view> Backend::fresh_obstacle(Nanos last_strange_launch) const {
+  if (hazards_.last_strange_launch() > last_strange_launch) return kUnknownLength;
+  if (hazards_.is_graph_under_way()) return Hazards::kGraphUnderWay;
+  return lasting_obstacle();
 }
 
 // Work that was launched while tracing writes its times into memory that cuptiFinalize frees, so no such
@@ -149,11 +172,17 @@ std::optional<std::string_view> Backend::shut_down() {
   const Nanos last_strange_launch = hazards_.last_strange_launch();
   for (const CUpti_ActivityKind kind : kinds_) library_->disable(kind);
   if (!hazards_.await_submissions(kSecond / 2)) return "a launch is blocked";
-  if (hazards_.last_strange_launch() > last_strange_launch) return kUnknownLength;
+  if (const auto obstacle = fresh_obstacle(last_strange_launch)) return obstacle;
   flush(0);
-  if (const auto obstacle = lasting_obstacle()) return obstacle;
   buffer_settings_.reset();
-  if (!calls_.finalize(driver_)) return "cuptiFinalize failed";
+  const auto is_safe = [this, last_strange_launch] { return !fresh_obstacle(last_strange_launch); };
+  for (const Nanos deadline = monotonic_now() + kSecond / 2;;) {
+    const std::optional<pid_t> thread = find_finalizer();
+    if (thread && calls_.finalize_on(*thread, driver_, is_safe)) break;
+    if (const auto obstacle = fresh_obstacle(last_strange_launch)) return obstacle;
+    if (monotonic_now() >= deadline || stopping_)
+      return thread ? "no CUDA call ended in time, or cuptiFinalize failed" : kSeveralBusy;
+  }
   pool_.reclaim_lent();
   leak_watch_.note_finalized();
   is_cold_ = true;

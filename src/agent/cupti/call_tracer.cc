@@ -47,7 +47,7 @@ CallTracer::CallTracer(const Library& library, Shared& shared, Correlations& cor
       duties_(duties),
       hooks_(std::move(hooks)) {}
 
-CallTracer::~CallTracer() { unsubscribe(); }
+CallTracer::~CallTracer() { unsubscribe(kShortGrace); }
 
 void CallTracer::subscribe() {
   CUpti_SubscriberHandle subscriber = nullptr;
@@ -71,8 +71,11 @@ void CallTracer::subscribe() {
   follow(CUPTI_CBID_RESOURCE_GRAPHEXEC_CREATED, follows_nodes || duties_.follows_instantiation);
 }
 
-void CallTracer::unsubscribe() noexcept {
-  if (subscriber_ != nullptr) library_.unsubscribe(std::exchange(subscriber_, nullptr));
+void CallTracer::unsubscribe(Nanos grace) noexcept {
+  if (subscriber_ == nullptr) return;
+  library_.enable_all_callbacks(0, subscriber_);
+  Flag().wait_for(grace);
+  library_.unsubscribe(std::exchange(subscriber_, nullptr));
 }
 
 // Once: the log points into these tables.
@@ -89,16 +92,33 @@ void CallTracer::learn_calls() {
   }
 }
 
-bool CallTracer::finalize(const Driver& driver) noexcept {
-  finalized_ = false;
-  finalizer_ = std::this_thread::get_id();
-  if (library_.enable_callback(1, subscriber_, CUPTI_CB_DOMAIN_DRIVER_API, harmless_call_) == CUPTI_SUCCESS)
+bool CallTracer::finalize_on(pid_t thread, const Driver& driver, std::function<bool()> is_safe) noexcept {
+  constexpr Nanos kLongestTurn = 50 * kMillisecond;
+  Callers& callers = hazards_.callers();
+  is_safe_to_finalize_ = std::move(is_safe);
+  turn_over_.lower();
+  callers.give_turn(thread);
+  if (thread != Callers::own_thread()) {
+    const Nanos deadline = monotonic_now() + kLongestTurn;
+    while (callers.is_turn_open() && monotonic_now() < deadline) turn_over_.wait_for(kMillisecond);
+  } else if (library_.enable_callback(1, subscriber_, CUPTI_CB_DOMAIN_DRIVER_API, harmless_call_) ==
+             CUPTI_SUCCESS) {
     driver.make_harmless_call();
-  finalizer_ = std::thread::id();
+  }
+  if (!callers.end_turn()) return false;
+  while (!turn_over_.wait_for(kSecond)) {
+    // cuptiFinalize lasts until the GPU's work is done.
+  }
   if (!finalized_) return false;
   subscriber_ = nullptr;
   is_tracing_ = false;
   return true;
+}
+
+void CallTracer::finalize_in_turn() noexcept {
+  if (!hazards_.callers().take_turn()) return;
+  finalized_ = is_safe_to_finalize_() && library_.finalize() == CUPTI_SUCCESS;
+  turn_over_.raise();
 }
 
 void CallTracer::set_tracing(bool on) {
@@ -134,17 +154,20 @@ void CallTracer::on_callback(void* self, CUpti_CallbackDomain domain, CUpti_Call
   if (!is_driver && domain != CUPTI_CB_DOMAIN_RUNTIME_API) return;
   const auto& callback = *static_cast<const CUpti_CallbackData*>(data);
   if (is_driver && id == tracer.harmless_call_) {
-    if (callback.callbackSite == CUPTI_API_EXIT && tracer.finalizer_ == std::this_thread::get_id())
-      tracer.finalized_ = tracer.library_.finalize() == CUPTI_SUCCESS;
+    if (callback.callbackSite == CUPTI_API_EXIT && open_calls()[0].call == nullptr) tracer.finalize_in_turn();
     return;
   }
   const auto& calls = tracer.calls_[is_driver ? 1 : 0];
   if (id >= calls.size() || !calls[id]) return;
   if (callback.callbackSite == CUPTI_API_ENTER) {
-    tracer.on_entry(*calls[id], is_driver, callback);
-  } else {
-    tracer.on_exit(*calls[id], is_driver, callback);
+    if (tracer.duties_.for_finalize) tracer.hazards_.callers().note(true);
+    return tracer.on_entry(*calls[id], is_driver, callback);
   }
+  tracer.on_exit(*calls[id], is_driver, callback);
+  const bool is_outermost = !is_driver || open_calls()[0].call == nullptr;
+  if (!tracer.duties_.for_finalize || !is_outermost) return;
+  tracer.hazards_.callers().note(false);
+  tracer.finalize_in_turn();
 }
 
 // Instantiating a graph clones its nodes, and records carry the ids of the clones.

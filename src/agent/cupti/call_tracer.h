@@ -11,6 +11,7 @@
 #include "agent/cupti/hazards.h"
 #include "agent/cupti/library.h"
 #include "agent/driver.h"
+#include "agent/flag.h"
 #include "agent/gpu_backend.h"
 #include "trace/api_calls.h"
 
@@ -34,6 +35,9 @@ class CallTracer {
     bool gates_all_work;  // and not only graphs
   };
 
+  // Enough for a call that is past its callbacks to end, unless the machine is overloaded.
+  static constexpr Nanos kShortGrace = 20 * kMillisecond;
+
   CallTracer(const Library& library, Shared& shared, Correlations& correlations, Hazards& hazards,
              GraphOrigins& origins, Duties duties, Hooks hooks);
   CallTracer(const CallTracer&) = delete;
@@ -42,15 +46,19 @@ class CallTracer {
 
   // Takes the process's CUPTI subscription. Throws host::CuptiInUse or Error.
   void subscribe();
-  void unsubscribe() noexcept;
+  // That frees what a thread on its way into or out of a callback still uses, and such a thread cannot be
+  // seen. So the callbacks are switched off first, and threads get `grace` to move on.
+  void unsubscribe(Nanos grace) noexcept;
   // Throws Error.
   void set_tracing(bool on);
+  bool is_tracing() const noexcept { return is_tracing_; }
   // Ahead of tracing, so that the gate knows who is inside. Throws Error.
   void follow_gated_calls() const;
 
-  // Calls cuptiFinalize where NVIDIA says to, at the exit of a CUDA call. The call is our own, since an idle
-  // program makes none. Returns whether it worked, which also ends the subscription.
-  bool finalize(const Driver& driver) noexcept;
+  // Calls cuptiFinalize where NVIDIA says to, at the exit of a CUDA call: the next one of `thread`, if that
+  // comes soon, or else one of our own if `thread` is this one. `is_safe` is asked there, and must not throw.
+  // Returns whether it worked, which also ends the subscription.
+  bool finalize_on(pid_t thread, const Driver& driver, std::function<bool()> is_safe) noexcept;
 
  private:
   static void CUPTIAPI on_callback(void* self, CUpti_CallbackDomain domain, CUpti_CallbackId id,
@@ -58,6 +66,7 @@ class CallTracer {
   void on_entry(const trace::ApiCall& call, bool is_driver, const CUpti_CallbackData& data) noexcept;
   void on_exit(const trace::ApiCall& call, bool is_driver, const CUpti_CallbackData& data) noexcept;
   void on_resource(CUpti_CallbackId id, const CUpti_ResourceData* data) noexcept;
+  void finalize_in_turn() noexcept;
   bool is_gated(trace::CallKind kind) const noexcept;
   void learn_calls();
   void note_launch(const trace::ApiCall& call, bool is_driver, const CUpti_CallbackData& data) noexcept;
@@ -74,8 +83,9 @@ class CallTracer {
       calls_;  // by callback id: the runtime's, the driver's
   CUpti_SubscriberHandle subscriber_ = nullptr;
   CUpti_CallbackId harmless_call_ = 0;
-  std::atomic<std::thread::id> finalizer_;
+  std::function<bool()> is_safe_to_finalize_;
   bool finalized_ = false;
+  Flag turn_over_;
   std::atomic<bool> is_tracing_{false};
   std::atomic<bool> faulted_{false};
 };

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cstdint>
 #include <cstring>
-#include <utility>
 
 #include "agent/flag.h"
 
@@ -15,6 +14,8 @@ void Hazards::reset(bool late) {
   captures_ = submissions_[0] = submissions_[1] = 0;
   graph_under_way_ = synchronized_ = false;
   launch_gate_.reset();
+  recent_submitters_.forget();
+  callers_.forget();
   late_ = late;
   tracing_since_ = monotonic_now();
   seen_idle_.clear();
@@ -35,16 +36,8 @@ void Hazards::note_launch(const void* kernel, const char* symbol) noexcept {
   last_strange_launch_ = monotonic_now();
 }
 
-void Hazards::note_graph_launch() noexcept {
-  std::thread::id first;
-  if (!graph_launcher_.compare_exchange_strong(first, std::this_thread::get_id()) &&
-      first != std::this_thread::get_id())
-    has_several_graph_launchers_ = true;
-}
-
 std::size_t Hazards::note_submission_begun() noexcept {
-  thread_local bool is_counted = false;
-  if (!std::exchange(is_counted, true)) ++submitting_threads_;
+  recent_submitters_.note_this_one();
   const std::size_t ticket = ticket_;
   ++submissions_[ticket];
   return ticket;
@@ -77,7 +70,7 @@ void Hazards::note_all_finished(Nanos time) {
 }
 
 std::optional<std::string_view> Hazards::obstacle(const std::vector<std::string>& gpus) {
-  if (is_graph_under_way()) return "a CUDA graph is being captured";
+  if (is_graph_under_way()) return kGraphUnderWay;
   const std::lock_guard lock(mutex_);
   const bool all_were_idle = !gpus.empty() && std::ranges::all_of(gpus, [&](const std::string& gpu) {
     return seen_idle_.contains(gpu);

@@ -10,7 +10,9 @@
 #include <thread>
 #include <vector>
 
+#include "agent/cupti/callers.h"
 #include "agent/cupti/launch_gate.h"
+#include "agent/cupti/seen_threads.h"
 #include "base/clock.h"
 
 namespace warplight::agent::cupti {
@@ -20,6 +22,8 @@ namespace warplight::agent::cupti {
 // call that waits for or looks at a whole context would spoil a stream capture.
 class Hazards {
  public:
+  static constexpr std::string_view kGraphUnderWay = "a CUDA graph is being captured";
+
   // As tracing begins. `late` if the program may have launched something before.
   void reset(bool late);
 
@@ -28,7 +32,7 @@ class Hazards {
   // Around a driver call that gives the GPU work. The second takes what the first returned.
   std::size_t note_submission_begun() noexcept;
   void note_submission_ended(std::size_t ticket) noexcept { --submissions_[ticket]; }
-  void note_graph_launch() noexcept;
+  void note_graph_launch() noexcept { graph_launchers_.note_this_one(); }
   void note_graph_under_way(bool under_way) noexcept { graph_under_way_ = under_way; }
   void note_capture_begun() noexcept { ++captures_; }
   void note_capture_ended() noexcept;
@@ -39,14 +43,13 @@ class Hazards {
   void note_all_finished(Nanos time);
 
   LaunchGate& launch_gate() noexcept { return launch_gate_; }
-  // How many have ever given the GPU work in a recording.
-  std::size_t submitting_threads() const noexcept { return submitting_threads_; }
-  bool has_seen_graph() const noexcept { return graph_launcher_.load() != std::thread::id(); }
+  Callers& callers() noexcept { return callers_; }
+  // Whether a thread other than `idle` has given the GPU work since tracing last began.
+  bool may_be_in_a_call(std::thread::id idle) const noexcept { return recent_submitters_.has_any_but(idle); }
+  bool has_seen_graph() const noexcept { return graph_launchers_.has_any(); }
   // Whether a thread other than `idle` launches graphs. A traced graph that is launched after tracing is off,
   // and before cuptiFinalize is over, makes the GPU fault at its next launch.
-  bool may_launch_graph(std::thread::id idle) const noexcept {
-    return has_seen_graph() && (has_several_graph_launchers_ || graph_launcher_ != idle);
-  }
+  bool may_launch_graph(std::thread::id idle) const noexcept { return graph_launchers_.has_any_but(idle); }
 
   bool is_capturing() const noexcept { return captures_.load(std::memory_order_relaxed) > 0; }
   bool is_graph_under_way() const noexcept { return is_capturing() || graph_under_way_; }
@@ -61,14 +64,14 @@ class Hazards {
   std::optional<std::string_view> obstacle(const std::vector<std::string>& gpus);
 
  private:
+  Callers callers_;
   std::array<std::atomic<const void*>, 4096> familiar_{};
   std::atomic<Nanos> last_strange_launch_{0};
   std::array<std::atomic<int>, 2> submissions_{};  // by whether they began before or after the last wait
   std::atomic<std::size_t> ticket_{0};
-  std::atomic<std::size_t> submitting_threads_{0};
   LaunchGate launch_gate_;
-  std::atomic<std::thread::id> graph_launcher_;
-  std::atomic<bool> has_several_graph_launchers_{false};
+  SeenThreads recent_submitters_;
+  SeenThreads graph_launchers_;
   std::atomic<int> captures_{0};
   std::atomic<bool> graph_under_way_{false};
   std::atomic<bool> synchronized_{false};

@@ -35,6 +35,8 @@ class Library {
   decltype(cuptiSubscribe)* const subscribe = WARPLIGHT_REQUIRE(library_, cuptiSubscribe);
   decltype(cuptiUnsubscribe)* const unsubscribe = WARPLIGHT_REQUIRE(library_, cuptiUnsubscribe);
   decltype(cuptiEnableCallback)* const enable_callback = WARPLIGHT_REQUIRE(library_, cuptiEnableCallback);
+  decltype(cuptiEnableAllDomains)* const enable_all_callbacks =
+      WARPLIGHT_REQUIRE(library_, cuptiEnableAllDomains);
   decltype(cuptiGetCallbackName)* const get_callback_name = WARPLIGHT_REQUIRE(library_, cuptiGetCallbackName);
   decltype(cuptiActivityEnable)* const enable = WARPLIGHT_REQUIRE(library_, cuptiActivityEnable);
   decltype(cuptiActivityDisable)* const disable = WARPLIGHT_REQUIRE(library_, cuptiActivityDisable);

@@ -2,6 +2,7 @@
 #include <thread>
 
 #include "agent/cupti/buffer_pool.h"
+#include "agent/cupti/callers.h"
 #include "agent/cupti/clock_map.h"
 #include "agent/cupti/correlations.h"
 #include "agent/cupti/in_flight.h"
@@ -104,6 +105,41 @@ TEST(LaunchGate, ForgetsACallWhoseEndWasNotSeen) {
   EXPECT_FALSE(is_empty());
   gate.leave();
   EXPECT_TRUE(is_empty());
+}
+
+TEST(Callers, CountsAThreadAsBusyUntilItRestsOutsideItsCall) {
+  const auto callers = std::make_unique<cupti::Callers>();
+  std::atomic<pid_t> id{0};
+  Flag may_return;
+  Flag may_end;
+  const std::jthread thread([&] {
+    callers->note(true);
+    id = cupti::Callers::own_thread();
+    may_return.wait_for(60 * kSecond);
+    callers->note(false);
+    may_end.wait_for(60 * kSecond);
+  });
+  while (id == 0) std::this_thread::yield();
+  EXPECT_THAT(callers->find_busy(), ElementsAre(id.load()));
+  may_return.raise();
+  int watches = 0;
+  while (!callers->find_busy().empty() && watches < 2000) ++watches;
+  EXPECT_LT(watches, 2000);
+  may_end.raise();
+}
+
+TEST(Callers, GivesATurnOnceAndEndsItAtAnotherThreadsCall) {
+  const auto callers = std::make_unique<cupti::Callers>();
+  callers->give_turn(cupti::Callers::own_thread());
+  std::jthread([&] { EXPECT_FALSE(callers->take_turn()); }).join();
+  callers->note(false);
+  EXPECT_TRUE(callers->take_turn());
+  EXPECT_FALSE(callers->take_turn());
+  EXPECT_TRUE(callers->end_turn());
+
+  callers->give_turn(cupti::Callers::own_thread());
+  std::jthread([&] { callers->note(true); }).join();
+  EXPECT_FALSE(callers->take_turn() || callers->end_turn());
 }
 
 TEST(LeakWatch, CountsFromTheFirstGraphAndWarnsOnce) {
