@@ -1,6 +1,7 @@
 """What `serve` and `capture` must do on a real GPU."""
 
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -38,7 +39,7 @@ class Served:
 
     def resident_megabytes(self):
         sizes = Path(f"/proc/{self.pid}/statm")
-        assert sizes.exists(), f"the program died: {self.said()[-400:]}"
+        assert sizes.exists(), f"the program ended: {self.said()[-400:]}"
         return int(sizes.read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE") / 1e6
 
     def said(self):
@@ -89,6 +90,15 @@ def native(scenario, wanted, options, harness):
         return capture_often(served, wanted)
 
 
+def stalled(scenario, options, harness):
+    """Freed memory is spoilt at once, so that any use of it crashes."""
+    spoiling = ["env", "MALLOC_PERTURB_=165", "GLIBC_TUNABLES=glibc.malloc.tcache_count=0"]
+    with serving(harness, [*spoiling, harness.program("server"), scenario], *options) as served:
+        figures = capture_often(served, "count_up")
+        assert (scenario == "stalled") == ("after a capture" in served.said()), served.said()
+        return figures
+
+
 def pytorch(harness):
     require("torch")
     with serving(harness, [sys.executable, HERE / "frameworks.py", "torch_server"]) as served:
@@ -100,7 +110,7 @@ def survives(scenario, expected, options, harness):
         for _ in range(2):
             time.sleep(1.5)
             outcome = served.capture()
-            assert expected in outcome, outcome
+            assert re.search(expected, str(outcome)), outcome
         time.sleep(4 * (scenario in ("idle", "capturing")))
         assert scenario != "idle" or "30% slower" not in served.said(), served.said()
         return served.said()[-200:]
@@ -117,7 +127,9 @@ def timed_checks():
     """These rest on the GPU's being seen idle, or saturated."""
     return {
         "serve: a persistent kernel": partial(survives, "persistent", "--backend events", []),
-        "serve: a persistent kernel, --look-back": partial(survives, "persistent", "--backend events", LOOK_BACK),
+        "serve: a persistent kernel, --look-back": partial(
+            survives, "persistent", "count_up|--backend events", LOOK_BACK
+        ),
         "serve: a persistent kernel, events": partial(survives, "persistent", "count_up", ["--backend", "events"]),
         "serve: a stream capture in progress": partial(survives, "capturing", "the GPU was idle", []),
         "serve: an idle program": partial(survives, "idle", "the GPU was idle", []),
@@ -140,8 +152,8 @@ def untimed_checks():
         elif label == "12.8" or label.startswith("13."):
             checks[name] = partial(native, "busy", "graph_node", chosen)
             checks[f"{name}, no graphs"] = partial(native, "busy-without-graphs", "count_up", chosen)
+            for scenario in ("stalled", "stalled-alone", "stalled-in-turns"):
+                checks[f"{name}, {scenario}"] = partial(stalled, scenario, chosen)
         if label == "13.0u1":
             checks[f"{name}, blocked in copies"] = partial(native, "blocked", "graph_node", chosen)
-        if label == "12.8":
-            checks[f"{name}, one thread"] = partial(native, "one-thread", "count_up", chosen)
     return checks

@@ -3,11 +3,14 @@
 #include <poll.h>
 
 #include <atomic>
+#include <condition_variable>
 #include <map>
+#include <mutex>
 #include <string>
 #include <thread>
 #include <vector>
 
+#include "stalls.h"
 #include "timed_work.h"
 
 __global__ void count_up(unsigned long long* counter) { ++*counter; }
@@ -18,7 +21,8 @@ namespace {
 
 bool goes_on(int wait_ms = 0) {
   pollfd input{0, POLLIN, 0};
-  return poll(&input, 1, wait_ms) == 0;
+  // A stall's signal interrupts it.
+  return poll(&input, 1, wait_ms) <= 0;
 }
 
 void announce() {
@@ -47,10 +51,13 @@ class Worker {
     check(cudaGraphInstantiate(&graph_, captured, 0));
   }
 
-  void step() {
+  void step(Stalls* stalls = nullptr) {
+    if (stalls != nullptr) stalls->aim();
     count_up<<<1, 1, 0, stream_>>>(counter_);
+    if (stalls != nullptr) stalls->aim();
     if (graph_ != nullptr) check(cudaGraphLaunch(graph_, stream_));
     unsigned long long seen = 0;
+    if (stalls != nullptr) stalls->aim();
     check(cudaMemcpyAsync(&seen, counter_, sizeof seen, cudaMemcpyDeviceToHost, stream_));
     check(cudaStreamSynchronize(stream_));
     if (seen != (expected_ += graph_ != nullptr ? 10 : 1)) check(cudaErrorAssert);
@@ -58,6 +65,12 @@ class Worker {
 
   void work() {
     while (goes_on(1)) step();
+  }
+
+  void work_with_stalls() {
+    Stalls stalls;
+    while (goes_on()) step(&stalls);
+    if (Stalls::count() == 0) check(cudaErrorAssert);
   }
 
   // The copy to pageable memory blocks behind the kernel, as `loss.item()` does.
@@ -75,14 +88,37 @@ class Worker {
   unsigned long long expected_ = 0;
 };
 
-template <bool kUsesGraphs, int kThreads = 4>
+template <bool kUsesGraphs, int kThreads = 4, void (Worker::*kWork)() = &Worker::work>
 void busy() {
   std::vector<Worker> workers;
   for (int i = 0; i < kThreads; ++i) workers.emplace_back(kUsesGraphs);
   std::vector<std::thread> threads;
-  for (Worker& worker : workers) threads.emplace_back([&worker] { worker.work(); });
+  for (Worker& worker : workers) threads.emplace_back([&worker] { (worker.*kWork)(); });
   announce();
   for (std::thread& thread : threads) thread.join();
+}
+
+// As PyTorch's main thread and autograd's do.
+void stalled_in_turns() {
+  std::mutex mutex;
+  std::condition_variable changed;
+  int turn = 0;
+  const auto work = [&](int own, Worker& worker) {
+    Stalls stalls;
+    std::unique_lock lock(mutex);
+    while (goes_on()) {
+      if (!changed.wait_for(lock, std::chrono::seconds(1), [&] { return turn == own; })) continue;
+      for (int i = 0; i < 20; ++i) worker.step(&stalls);
+      turn = 1 - own;
+      changed.notify_one();
+    }
+  };
+  Worker first(false);
+  Worker second(false);
+  std::thread other([&] { work(1, second); });
+  announce();
+  work(0, first);
+  other.join();
 }
 
 void blocked_in_copies() {
@@ -121,13 +157,16 @@ void idle() {
 }  // namespace
 
 int main(int argc, char** argv) {
-  const std::map<std::string, void (*)()> scenarios{{"busy", busy<true>},
-                                                    {"busy-without-graphs", busy<false>},
-                                                    {"one-thread", busy<false, 1>},
-                                                    {"blocked", blocked_in_copies},
-                                                    {"persistent", with_persistent_kernel},
-                                                    {"capturing", in_stream_capture},
-                                                    {"idle", idle}};
+  const std::map<std::string, void (*)()> scenarios{
+      {"busy", busy<true>},
+      {"busy-without-graphs", busy<false>},
+      {"stalled", busy<true, 3, &Worker::work_with_stalls>},
+      {"stalled-alone", busy<false, 1, &Worker::work_with_stalls>},
+      {"stalled-in-turns", stalled_in_turns},
+      {"blocked", blocked_in_copies},
+      {"persistent", with_persistent_kernel},
+      {"capturing", in_stream_capture},
+      {"idle", idle}};
   if (argc != 2) return 2;
   scenarios.at(argv[1])();
 }
