@@ -36,7 +36,7 @@ class Callers {
  private:
   struct alignas(64) Caller {
     std::atomic<pid_t> thread{0};
-    std::atomic<clockid_t> cpu_clock{};
+    std::atomic<clockid_t> cpu_clock{0};
     std::atomic<std::uint32_t> callbacks{0};
     std::atomic<bool> is_in_call{false};
   };
