@@ -1,7 +1,6 @@
 """What `serve` and `capture` must do on a real GPU."""
 
 import os
-import re
 import shutil
 import subprocess
 import sys
@@ -110,7 +109,7 @@ def survives(scenario, expected, options, harness):
         for _ in range(2):
             time.sleep(1.5)
             outcome = served.capture()
-            assert re.search(expected, str(outcome)), outcome
+            assert any(one in outcome for one in expected.split("|")), outcome
         time.sleep(4 * (scenario in ("idle", "capturing")))
         assert scenario != "idle" or "30% slower" not in served.said(), served.said()
         return served.said()[-200:]
