@@ -48,8 +48,15 @@ def test_growth_with_each_recording_is_warned_of_unless_cupti_is_shut_down_in_be
     assert said_by(result) == [[1] * 24] and result.stderr.count("for every 100 recordings") == warnings
 
 
-@pytest.mark.parametrize(("rests", "leaving"), [(True, "finalize"), (False, "unsubscribe")])
-def test_the_library_shuts_cupti_down_only_while_at_most_one_thread_uses_it(world, rests, leaving):
+@pytest.mark.parametrize(
+    ("first", "then", "leaving"),
+    [
+        ("gpu.launch('help')", "time.sleep(60)", "finalize"),
+        ("gpu.launch('help')", "gpu.launch('help', 20_000), gpu.item()", "unsubscribe"),
+        ("pass", "gpu.driver.cuStreamSynchronize(None), time.sleep(0.0001)", "unsubscribe"),
+    ],
+)
+def test_the_library_shuts_cupti_down_only_while_at_most_one_thread_uses_it(world, first, then, leaving):
     log = world.folder / "cupti.log"
     world.environment["STANDIN_CUPTI_LOG"] = str(log)
     world.install_cupti("toolkit/extras/CUPTI/lib64", tells_of_leaving=1)
@@ -57,20 +64,21 @@ def test_the_library_shuts_cupti_down_only_while_at_most_one_thread_uses_it(worl
         import threading, time
         def help_out():
             gpu.start()
-            gpu.launch("work")
-            while not {rests}:
-                gpu.launch("work", 20_000)
-                gpu.item()
-            time.sleep(60)
+            {first}
+            while True:
+                {then}
         gpu.start()
-        with warplight.record():
+        with warplight.record() as recording:
+            gpu.launch("own")
             for _ in range(3):
                 threading.Thread(target=help_out, daemon=True).start()
             time.sleep(0.1)
-        while "{leaving}" not in open("{log}").read():
+        while not {{"finalize", "unsubscribe"}} & set(open("{log}").read().split()):
             time.sleep(0.1)
+        print([kernel.name for kernel in recording.kernels].count("own"))
     """
-    assert run_alone(world, text).status == 0
+    result = run_alone(world, text)
+    assert (result.status, result.stdout) == (0, "1\n")
     assert log.read_text().split()[-1] == leaving and "abrupt" not in log.read_text()
 
 

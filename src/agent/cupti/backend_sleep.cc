@@ -72,7 +72,7 @@ void Backend::let_go() {
 Nanos Backend::grace_for_calls() const noexcept {
   const std::thread::id waiting = waiting_thread_;
   if (settings_.looks_back || (settings_.is_served() && waiting == std::thread::id())) return kSecond / 4;
-  return hazards_.may_be_in_a_call(waiting) ? CallTracer::kShortGrace : 0;
+  return hazards_.callers().has_any_but(waiting) ? CallTracer::kShortGrace : 0;
 }
 
 void Backend::leave_seat() noexcept {
@@ -153,7 +153,7 @@ std::optional<std::string_view> Backend::obstacle_to_finalizing() {
 // The program's one busy thread, or ours if there is none. Absent if there are several.
 std::optional<pid_t> Backend::find_finalizer() {
   const std::thread::id waiting = waiting_thread_;
-  if (waiting != std::thread::id() && !hazards_.may_be_in_a_call(waiting)) return Callers::own_thread();
+  if (waiting != std::thread::id() && !hazards_.callers().has_any_but(waiting)) return Callers::own_thread();
   const std::vector<pid_t> busy = hazards_.callers().find_busy();
   if (busy.size() > 1) return std::nullopt;
   return busy.empty() ? Callers::own_thread() : busy.front();

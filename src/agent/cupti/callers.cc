@@ -40,6 +40,7 @@ pid_t Callers::own_thread() noexcept {
 }
 
 void Callers::note(bool is_in_call) noexcept {
+  seen_.note_this_one();
   const pid_t own = own_thread();
   Caller& caller = callers_[static_cast<std::size_t>(own) % callers_.size()];
   if (clockid_t clock{}; caller.thread != own && pthread_getcpuclockid(pthread_self(), &clock) == 0) {
@@ -52,6 +53,7 @@ void Callers::note(bool is_in_call) noexcept {
 }
 
 void Callers::forget() noexcept {
+  seen_.forget();
   for (Caller& caller : callers_) caller.thread.store(0, std::memory_order_relaxed);
 }
 

@@ -8,6 +8,7 @@
 #include <ctime>
 #include <vector>
 
+#include "agent/cupti/seen_threads.h"
 #include "base/clock.h"
 
 namespace warplight::agent::cupti {
@@ -22,6 +23,7 @@ class Callers {
   // From a thread's callbacks. This also ends any other thread's turn.
   void note(bool is_in_call) noexcept;
   void forget() noexcept;
+  bool has_any_but(std::thread::id thread) const noexcept { return seen_.has_any_but(thread); }
 
   // Watches for a few milliseconds, and returns the threads that may be inside CUPTI.
   std::vector<pid_t> find_busy() const;
@@ -44,6 +46,7 @@ class Callers {
   static constexpr pid_t kTaken = -1;
 
   std::array<Caller, 1024> callers_;  // by thread id; the later of two that share a place keeps it
+  SeenThreads seen_;
   std::atomic<pid_t> turn_{0};
 };
 

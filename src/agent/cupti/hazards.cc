@@ -14,7 +14,6 @@ void Hazards::reset(bool late) {
   captures_ = submissions_[0] = submissions_[1] = 0;
   graph_under_way_ = synchronized_ = false;
   launch_gate_.reset();
-  recent_submitters_.forget();
   callers_.forget();
   late_ = late;
   tracing_since_ = monotonic_now();
@@ -37,7 +36,6 @@ void Hazards::note_launch(const void* kernel, const char* symbol) noexcept {
 }
 
 std::size_t Hazards::note_submission_begun() noexcept {
-  recent_submitters_.note_this_one();
   const std::size_t ticket = ticket_;
   ++submissions_[ticket];
   return ticket;

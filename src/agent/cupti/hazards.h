@@ -44,8 +44,7 @@ class Hazards {
 
   LaunchGate& launch_gate() noexcept { return launch_gate_; }
   Callers& callers() noexcept { return callers_; }
-  // Whether a thread other than `idle` has given the GPU work since tracing last began.
-  bool may_be_in_a_call(std::thread::id idle) const noexcept { return recent_submitters_.has_any_but(idle); }
+  const Callers& callers() const noexcept { return callers_; }
   bool has_seen_graph() const noexcept { return graph_launchers_.has_any(); }
   // Whether a thread other than `idle` launches graphs. A traced graph that is launched after tracing is off,
   // and before cuptiFinalize is over, makes the GPU fault at its next launch.
@@ -70,7 +69,6 @@ class Hazards {
   std::array<std::atomic<int>, 2> submissions_{};  // by whether they began before or after the last wait
   std::atomic<std::size_t> ticket_{0};
   LaunchGate launch_gate_;
-  SeenThreads recent_submitters_;
   SeenThreads graph_launchers_;
   std::atomic<int> captures_{0};
   std::atomic<bool> graph_under_way_{false};
