@@ -53,7 +53,7 @@ def test_growth_with_each_recording_is_warned_of_unless_cupti_is_shut_down_in_be
     [
         ("gpu.launch('help')", "time.sleep(60)", "finalize"),
         ("gpu.launch('help')", "gpu.launch('help', 20_000), gpu.item()", "unsubscribe"),
-        ("pass", "gpu.driver.cuStreamSynchronize(None), time.sleep(0.0001)", "unsubscribe"),
+        ("pass", "gpu.driver.cuStreamWaitEvent(None, None, 0), gpu.driver.cuStreamSynchronize(None)", "unsubscribe"),
     ],
 )
 def test_the_library_shuts_cupti_down_only_while_at_most_one_thread_uses_it(world, first, then, leaving):

@@ -186,6 +186,11 @@ def test_what_cupti_loses_is_counted_and_shown(world, traits, loss):
     assert "Lost records 12" in result.said
 
 
+def test_a_record_that_cupti_never_finishes_costs_no_others(world):
+    result = world.run("init kernel:abandoned:1:1 kernel:k:50:1 kernel:abandoned:2:1 kernel:k:70:1 sync")
+    assert (result.kernels, result.report["losses"]) == ({"k": 120}, {"cupti_dropped": 3})
+
+
 def test_launch_calls_that_cupti_does_not_know_are_pointed_out(world):
     result = world.run("init unseen-launch:k:1:1 sync")
     assert (result.kernels, result.warnings) == ({"k": 1}, ["calls-missing"])

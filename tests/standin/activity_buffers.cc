@@ -75,7 +75,8 @@ void ActivityBuffers::add(const Work& work, std::uint32_t correlation) {
     const std::uint32_t kind = work.kind | kUnfinishedBit;
     std::memcpy(&unfinished, &kind, sizeof kind);
     std::uint8_t* const record = append(&unfinished, sizeof unfinished, work.kind);
-    if (record != nullptr) buffers_.back().unfinished.push_back({record, work.kind, work.end, work.duration});
+    if (record != nullptr && work.name != "abandoned")
+      buffers_.back().unfinished.push_back({record, work.kind, work.end, work.duration});
   };
   if (work.kind == CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL) {
     auto kernel = record_of<CUpti_ActivityKernel9>(work, correlation);

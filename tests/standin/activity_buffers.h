@@ -13,7 +13,8 @@ namespace standin {
 
 // Fills and returns a client's buffers as the real CUPTI was seen to: a record is written at launch, with a
 // bit in its kind that goes when it gets its times; a flush retires the current buffer and keeps those with
-// an unfinished record; a forced flush returns them too, without the times.
+// an unfinished record; a forced flush returns them too, without the times. A kernel named "abandoned" is
+// returned unfinished, as 13.2 can do.
 class ActivityBuffers {
  public:
   using ToClientClock = std::function<std::uint64_t(Nanos monotonic)>;

@@ -51,9 +51,14 @@ void ActivityReader::read_returned(Recorder& recorder) {
 void ActivityReader::read_buffer(Recorder& recorder, Buffer& buffer, bool skip) {
   CUptiResult result = CUPTI_SUCCESS;
   std::uint64_t skipped = 0;
-  while (const CUpti_Activity* next =
-             library_.record_after(buffer.last_recorded, buffer.data, buffer.valid_size, &result)) {
-    if (skip) {
+  while (true) {
+    const CUpti_Activity* next =
+        library_.record_after(buffer.last_recorded, buffer.data, buffer.valid_size, &result);
+    if (next == nullptr) {
+      next = result == CUPTI_ERROR_MAX_LIMIT_REACHED ? nullptr : give_up_next_record(buffer);
+      if (next == nullptr) break;
+      recorder.add_loss(trace::loss::kCuptiDropped, 1);
+    } else if (skip) {
       ++skipped;
     } else {
       record_one(recorder, buffer, *next);
@@ -67,6 +72,24 @@ void ActivityReader::read_buffer(Recorder& recorder, Buffer& buffer, bool skip) 
   const std::size_t unread = unrecorded_part(buffer).size() - (BufferPool::kBufferBytes - buffer.valid_size);
   recorder.add_loss(trace::loss::kCuptiDropped,
                     std::max<std::size_t>(unread / sizeof(CUpti_ActivityKernel9), 1));
+}
+
+// CUPTI 13.2 can return a record that it never finished, and steps over it only once it is marked finished.
+// Only CUPTI knows where it starts, so each likely place is tried. Null if none is right.
+const CUpti_Activity* ActivityReader::give_up_next_record(Buffer& buffer) const {
+  constexpr std::size_t kLongestRecord = 512;
+  std::uint8_t* const data = buffer.data;
+  const auto from = static_cast<std::size_t>(unrecorded_part(buffer).data() - data);
+  for (std::size_t at = from; at < std::min(from + kLongestRecord, buffer.valid_size); at += 8) {
+    auto& kind = *reinterpret_cast<std::uint32_t*>(data + at);
+    if (kind <= kUnfinishedBit || kind >= (kUnfinishedBit | CUPTI_ACTIVITY_KIND_COUNT)) continue;
+    kind &= ~kUnfinishedBit;
+    if (const CUpti_Activity* const next =
+            library_.record_after(buffer.last_recorded, data, buffer.valid_size))
+      return next;
+    kind |= kUnfinishedBit;
+  }
+  return nullptr;
 }
 
 void ActivityReader::record_one(Recorder& recorder, const Buffer& buffer, const CUpti_Activity& activity) {

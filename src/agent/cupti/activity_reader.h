@@ -44,6 +44,7 @@ class ActivityReader {
 
  private:
   void read_buffer(Recorder& recorder, Buffer& buffer, bool skip);
+  const CUpti_Activity* give_up_next_record(Buffer& buffer) const;
   void read_finished_prefix(Recorder& recorder, Buffer& buffer);
   void record_one(Recorder& recorder, const Buffer& buffer, const CUpti_Activity& activity);
   void note_launch(const Record& record);
