@@ -149,7 +149,7 @@ bool has_bug(CuptiRelease release, CuptiBug bug) {
       {CuptiBug::kDisableDeadlocksWithGraphs, {}, {13000, 1}},
       {CuptiBug::kHangsOnEarlierGraphs, {}, {12000}},
       {CuptiBug::kLeaksAfterInstantiating, {13000}, {13040, 1}},
-      {CuptiBug::kGrowsWhenResumedBesideGraphs, {13030}, {13050}},
+      {CuptiBug::kGrowsWhenResumedBesideGraphs, {13020}, {13050}},
   });
   return std::any_of(kBugs.begin(), kBugs.end(), [&](const Affected& entry) {
     return entry.bug == bug && release >= entry.first && release < entry.fixed;
