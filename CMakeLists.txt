@@ -19,6 +19,10 @@ endif()
 add_compile_options(-Wall -Wextra -Wconversion -Wshadow -Wno-missing-field-initializers -ffunction-sections
                     -fdata-sections "-ffile-prefix-map=${PROJECT_SOURCE_DIR}/=")
 add_link_options(LINKER:--gc-sections)
+if(WARPLIGHT_OLD_GLIBC)
+  # The release's compiler prints pages of false ones about fmt's big integers. Other builds keep the warning.
+  add_compile_options(-Wno-array-bounds)
+endif()
 if(WARPLIGHT_WERROR)
   add_compile_options(-Werror)
 endif()
