@@ -121,8 +121,10 @@ def beside_persistent_kernel(harness):
     """A graph that is running when its records are forced out loses its times."""
     run = harness.scenario("persistent")
     assert run.status == 0 and "cupti-clogged" in run.warnings(), run.stderr
-    assert 2_999_000 <= run.kernel("tiny")["count"] <= 3_000_000, run.counts()
-    return f"{run.report['lost_records']} records lost"
+    # Each forced flush costs a graph or two, of 500 kernels.
+    missing, lost = 3_000_000 - run.kernel("tiny")["count"], run.report["lost_records"]
+    assert 0 <= missing <= lost <= 3000, (missing, lost)
+    return f"{lost} records lost"
 
 
 def profiler_api(options, harness):
