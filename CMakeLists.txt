@@ -20,8 +20,8 @@ add_compile_options(-Wall -Wextra -Wconversion -Wshadow -Wno-missing-field-initi
                     -fdata-sections "-ffile-prefix-map=${PROJECT_SOURCE_DIR}/=")
 add_link_options(LINKER:--gc-sections)
 if(WARPLIGHT_OLD_GLIBC)
-  # The release's compiler prints pages of false ones about fmt's big integers. Other builds keep the warning.
-  add_compile_options(-Wno-array-bounds)
+  # The release's compiler prints pages of false ones about fmt's big integers. Other builds keep both.
+  add_compile_options(-Wno-array-bounds -Wno-stringop-overflow)
 endif()
 if(WARPLIGHT_WERROR)
   add_compile_options(-Werror)
