@@ -20,7 +20,7 @@ add_compile_options(-Wall -Wextra -Wconversion -Wshadow -Wno-missing-field-initi
                     -fdata-sections "-ffile-prefix-map=${PROJECT_SOURCE_DIR}/=")
 add_link_options(LINKER:--gc-sections)
 if(WARPLIGHT_OLD_GLIBC)
-  # The release's compiler prints pages of false ones about fmt's big integers. Other builds keep both.
+  # The release's compiler prints pages of false warnings about fmt's big integers. Other builds keep these on.
   add_compile_options(-Wno-array-bounds -Wno-stringop-overflow)
 endif()
 if(WARPLIGHT_WERROR)

@@ -161,7 +161,8 @@ TEST(LeakWatch, WarnsInAPauseUnlessCuptiWasShutDown) {
 }
 
 TEST(LeakWatch, WarnsOnceOfReleasesThatGrowWithEachRecording) {
-  for (const auto& [cuda, grows] : {std::pair(13010, false), {13020, true}, {13040, true}, {13050, false}}) {
+  for (const auto& [cuda, grows] :
+       {std::pair(13010, false), {13020, true}, {13030, true}, {13040, true}, {13050, false}}) {
     cupti::LeakWatch watch({cuda});
     std::vector<int> warned_at;
     for (int recording = 1; recording <= 50; ++recording) {
