@@ -16,6 +16,12 @@ namespace {
 // each other's files.
 std::uint64_t unmeasured_part_of(std::uint64_t free_bytes) { return free_bytes / 1'000'000; }
 
+// The others may each be writing a chunk like this one, which the folder does not show yet.
+std::uint64_t under_way(std::uint64_t bytes, std::uint64_t writers) {
+  constexpr std::uint64_t kMostAtOnce = 64;
+  return std::clamp<std::uint64_t>(writers, 1, kMostAtOnce) * bytes;
+}
+
 }  // namespace
 
 void FolderLimit::take(std::uint64_t bytes, std::optional<std::uint64_t> free_bytes) {
@@ -43,7 +49,7 @@ FolderLimit::Usage FolderLimit::measure() const {
 }
 
 std::uint64_t FolderLimit::left_of_max_size(const Usage& usage, std::uint64_t bytes) const {
-  const std::uint64_t needed = usage.bytes + bytes + usage.files * kLastWordBytes;
+  const std::uint64_t needed = usage.bytes + under_way(bytes, usage.files - 1) + usage.files * kLastWordBytes;
   if (needed <= *max_size_) return *max_size_ - needed;
   throw Error(fmt::format(
       "the trace reached --max-size {}; raise it, or choose what to record with --delay and --duration",
@@ -52,12 +58,10 @@ std::uint64_t FolderLimit::left_of_max_size(const Usage& usage, std::uint64_t by
 
 std::uint64_t FolderLimit::left_of_half(const Usage& usage, std::uint64_t bytes, std::uint64_t free_bytes) {
   constexpr std::uint64_t kBlock = 4096;
-  constexpr std::uint64_t kMostAtOnce = 64;
   // What the trace took was free before, so a writer that comes late finds the same half as the first.
   half_ = std::min(half_, (free_bytes + usage.bytes) / 2);
-  // The others may each be writing a chunk like this one.
-  const std::uint64_t needed = usage.bytes + std::min(usage.files, kMostAtOnce) * bytes +
-                               usage.files * (kBlock + unmeasured_part_of(free_bytes));
+  const std::uint64_t needed =
+      usage.bytes + under_way(bytes, usage.files) + usage.files * (kBlock + unmeasured_part_of(free_bytes));
   if (needed <= half_) return half_ - needed;
   throw Error(fmt::format(
       "the trace reached {}, half of the free space on the disk of {}, and the rest is left to the program; "

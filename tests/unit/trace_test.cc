@@ -5,6 +5,7 @@
 
 #include "trace/codec/encoder.h"
 #include "trace/codec/wire.h"
+#include "trace/folder_limit.h"
 #include "trace/format.h"
 #include "trace/name_patterns.h"
 #include "trace/output_file.h"
@@ -280,6 +281,18 @@ TEST(OutputFile, WritersShareOneSizeLimit) {
   EXPECT_THAT(fill, fails_with("--max-size 50.0 kB"));
   EXPECT_THAT(fs::file_size(first.path()) + fs::file_size(second.path()),
               testing::AllOf(testing::Gt(48'000U), testing::Le(50'000U)));
+}
+
+TEST(FolderLimit, LeavesRoomForWhatAnotherWriterHasUnderWay) {
+  const ScratchFolder folder;
+  folder.write("1.wlt", std::string(80'000, 'x'));
+  const auto take = [&](std::uint64_t bytes) {
+    FolderLimit(folder.path(), 100'000).take(bytes, std::nullopt);
+  };
+  EXPECT_NO_THROW(take(15'000));
+  folder.write("2.wlt", "");
+  EXPECT_NO_THROW(take(9000));
+  EXPECT_THAT([&] { take(15'000); }, fails_with("--max-size"));
 }
 
 }  // namespace
