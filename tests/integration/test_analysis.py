@@ -299,6 +299,20 @@ def test_diff_fails_a_regression_and_names_its_kernel(world):
         assert world.warplight("diff", *words).status == 0
 
 
+def test_diff_allows_more_where_the_host_sets_the_pace(world):
+    def paced_by_host(microseconds):
+        run = Simulation(jitter=0)
+        return train(run, each_step=lambda: run.work_on_host(microseconds))
+
+    status, answer = diff(world, paced_by_host(50_000), paced_by_host(53_000), "--fail-above", "5")
+    assert (status, answer["verdict"], answer["undecided"]) == (1, "same", True)
+    assert "host sets this loop's pace" in " ".join(
+        world.warplight("diff", "a", "b", "--fail-above", "5").stdout.split()
+    )
+    assert world.warplight("diff", "a", "b", "--fail-above", "7").status == 0
+    assert diff(world, paced_by_host(50_000), paced_by_host(57_000))[1]["verdict"] == "slower"
+
+
 def test_a_gate_does_not_pass_for_want_of_work(world):
     Simulation().save(world.folder / "empty")
     result = world.warplight("diff", ROOT / "examples/heat.warplight", "empty", "--fail-above", "5")

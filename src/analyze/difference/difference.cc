@@ -19,6 +19,8 @@ namespace {
 
 // Two runs of one program differ by more than the steps of one run let on.
 constexpr double kLeastNoise = 0.02;
+// A host's speed differs far more from one process to the next than a GPU's does.
+constexpr double kNoiseOfHost = 0.1;
 
 // Three standard errors of a median, with the spread taken from the quartiles so that outliers do not count.
 double error_of_median(Nanos p25, Nanos p75, std::uint64_t count) {
@@ -146,6 +148,18 @@ std::vector<Nanos> costs_of_a_rank(const Summary& summary) {
   return costs;
 }
 
+// Of the loop's time, the share in which the GPU waited for the host to launch.
+double share_of_host(const Summary& summary) {
+  const Activity& loop = summary.activity.loop;
+  return share_of(loop.idle(IdleReason::kLateLaunch), loop.time()) +
+         share_of(loop.idle(IdleReason::kHostStall), loop.time());
+}
+
+// What two runs of one program may differ by, however even their steps are.
+double noise_between_runs(const Summary& before, const Summary& after) {
+  return std::max(kLeastNoise, kNoiseOfHost * (share_of_host(before) + share_of_host(after)) / 2);
+}
+
 Change change_of_steps(const Summary& before, const Summary& after) {
   std::vector<Nanos> old = costs_of_a_rank(before);
   std::vector<Nanos> now = costs_of_a_rank(after);
@@ -161,7 +175,8 @@ Change change_of_steps(const Summary& before, const Summary& after) {
       *mean /= shared;
     }
   }
-  change.noise = noise_of(change.before, noise_of_means(old, now), 0);
+  const double between_runs = noise_between_runs(before, after) * static_cast<double>(change.before);
+  change.noise = noise_of(change.before, std::max(noise_of_means(old, now), between_runs), 0);
   return change;
 }
 
@@ -177,7 +192,7 @@ Outcome Difference::against(double gate_percent) const {
   const double change = overall.percent().value_or(0);
   if (overall.is_significant() && change > gate_percent) return Outcome::kFailed;
   // Half of the noise is about what one side of a 90% interval takes.
-  const double doubt = 100 * (share_of(overall.noise, overall.before) - kLeastNoise) / 2;
+  const double doubt = 100 * (share_of(overall.noise, overall.before) - least_noise) / 2;
   return change + doubt <= std::max(gate_percent, 100 * kLeastNoise) ? Outcome::kPassed : Outcome::kUndecided;
 }
 
@@ -192,6 +207,7 @@ Difference difference_of(const Summary& before, const Summary& after) {
                         warnings_for(before, after, by_step),
                         by_step ? why_steps_differ(before, after) : why_totals_differ(before, after),
                         module_changes(before, after, by_step)};
+  difference.least_noise = by_step ? noise_between_runs(before, after) : kLeastNoise;
   if (by_step) difference.outside = changes_outside_kernels(before, after, difference.overall.noise);
   if (!difference.why_unknown.empty())
     difference.warnings.push_back({by_step ? "steps-differ" : "incomplete", difference.why_unknown});

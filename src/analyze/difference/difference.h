@@ -52,6 +52,7 @@ struct Difference {
   std::string why_unknown;
   std::vector<ModuleChange> modules;   // as the kernels; empty unless both traces have some
   std::vector<OutsideChange> outside;  // as the kernels; empty without steps
+  double least_noise = 0;  // the part of the overall noise that more steps would not shrink, as a share
 
   // Whether the second is slower by more than so many percent.
   Outcome against(double gate_percent) const;

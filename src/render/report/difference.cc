@@ -25,10 +25,14 @@ std::string outcome_text(const analyze::Difference& difference, double gate) {
   switch (difference.against(gate)) {
     case Outcome::kPassed: return fmt::format("it is not slower by more than {:g}%", gate);
     case Outcome::kFailed: return fmt::format("it is slower by more than {:g}%", gate);
-    default:
-      return fmt::format(
-          "there is too much noise to tell whether it is slower by more than {:g}%; record more steps", gate);
+    default: break;
   }
+  const bool do_steps_help =
+      share_of(difference.overall.noise, difference.overall.before) > difference.least_noise;
+  return fmt::format("there is too much noise to tell whether it is slower by more than {:g}%; {}", gate,
+                     do_steps_help ? "record more steps"
+                                   : "the host sets this loop's pace, and its speed differs from run to run, "
+                                     "so record it again or raise the limit");
 }
 
 std::string signed_percent(const Change& change) {
