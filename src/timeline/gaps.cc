@@ -36,6 +36,14 @@ std::optional<IdleReason> how_it_blocks(const HostCall& call, const trace::OpSha
 
 }  // namespace
 
+std::span<const Work> work_held_up_by(const Slice& slice, const trace::Pause& pause) {
+  const auto after = [&](Nanos time) {
+    return std::ranges::upper_bound(slice.work, time, {}, &Work::launched);
+  };
+  const auto first = std::ranges::prev(after(pause.start), 1, slice.work.begin());
+  return {first, std::max(first, std::ranges::next(after(pause.end), 1, slice.work.end()))};
+}
+
 IdleReason Gap::reason() const { return std::ranges::max(parts(), {}, &Part::length).reason; }
 
 std::pair<Batch, Batch> Batch::split_at(Nanos time) const {
@@ -94,6 +102,11 @@ void GapFinder::sweep(const Slice& slice) {
     shares_[index] = {std::max<Nanos>(start - until, 0), std::max<Nanos>(op.end - std::max(start, until), 0)};
     until = std::max(until, op.end);
   }
+  is_held_up_.assign(slice.work.size(), false);
+  for (const trace::Pause& pause : slice.others.rows<trace::Pause>()) {
+    const std::span<const Work> held = work_held_up_by(slice, pause);
+    std::fill_n(is_held_up_.begin() + (held.data() - slice.work.data()), held.size(), true);
+  }
 }
 
 void GapFinder::add_call(const Slice& slice, const HostCall& call, const Work* its_work) {
@@ -123,6 +136,7 @@ void GapFinder::add_gap(const Slice& slice, const Work& work, Nanos length) {
   Gap& gap = gaps_[gap_count_++];
   gap.next = &work;
   gap.length = length;
+  gap.is_ours = is_held_up_[static_cast<std::size_t>(&work - slice.work.data())];
   gap.part_count = 0;
   const auto charge = [&](IdleReason reason, Nanos time, trace::FrameId culprit = 0) {
     if (time > 0) gap.all_parts[gap.part_count++] = {time, culprit, reason};

@@ -44,6 +44,7 @@ struct Gap {
 
   const Work* next = nullptr;  // the work that ended it
   Nanos length = 0;
+  bool is_ours = false;  // the agent held the program up, to read counters
   std::size_t part_count = 0;
   std::array<Part, 5> all_parts;
 
@@ -65,6 +66,9 @@ struct Share {
   Nanos gap = 0;
   Nanos busy = 0;
 };
+
+// A pause lies within one launch, so the GPU waits before that one's work and before the next.
+std::span<const Work> work_held_up_by(const Slice& slice, const trace::Pause& pause);
 
 // The next few hundred calls and pieces of work of a slice, with all their gaps, in the order of the host's
 // calls. It stays in the processor's cache however many read it, and no gap is kept beyond it.
@@ -123,6 +127,7 @@ class GapFinder {
   std::size_t gap_count_ = 0;
   std::vector<BlockingCall> blocking_calls_;
   std::vector<Share> shares_;
+  std::vector<bool> is_held_up_;
   std::vector<std::pair<Nanos, std::uint32_t>> by_start_;
   std::map<std::uint32_t, Nanos> busy_until_;
   std::vector<std::uint32_t> launching_threads_;

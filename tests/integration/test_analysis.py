@@ -1,6 +1,7 @@
 """Steps, idle time, findings and diff, on simulated programs and on real traces of other profilers."""
 
 import gzip
+import itertools
 import json
 import random
 
@@ -157,6 +158,24 @@ def test_what_is_different_in_slow_steps(world):
     slowest = report_of(world, train(run, 17, each_step=finish_step))["steps"]["slowest"]
     assert [step["step"] for step in slowest] == [5, 11]
     assert "more idle" in slowest[0]["differences"][0] and "111 extra operations" in slowest[1]["differences"][0]
+
+
+@pytest.mark.parametrize(("marked", "each_time", "named"), [(True, 0, True), (False, 0, True), (True, 20_000, False)])
+def test_a_slow_step_names_only_a_stall_that_the_others_lack(world, marked, each_time, named):
+    run = Simulation(marked=marked)
+    numbers = itertools.count()
+
+    def finish_step():
+        is_slow = next(numbers) == 9
+        run.wait()
+        with run.range("enumerate(DataLoader)#_SingleProcessDataLoaderIter.__next__"):
+            run.work_on_host(each_time or 15_000 * is_slow)
+        run.work_on_host(15_000 * (is_slow and not named))
+        run.launch("last", 5)
+        run.wait()
+
+    (slow,) = report_of(world, train(run, 17, each_step=finish_step))["steps"]["slowest"]
+    assert ("loading data" in slow["differences"][0]) == named
 
 
 def test_ranges_get_the_work_launched_in_them_on_whichever_thread(world):

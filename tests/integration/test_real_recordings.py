@@ -72,6 +72,29 @@ def test_reading_counters_is_not_blamed_on_a_line(world):
     assert attending["idle_ns"] < 50e6
 
 
+def test_nor_is_it_shown_as_the_programs_idle_time(world):
+    result = world.report(RECORDINGS / "counters.wlt")
+    gpu = result.report["devices"][0]["steady"]
+    assert gpu["paused_ns"] == pytest.approx(641e6, rel=0.01)
+    assert (
+        "idle 154 ms, and 641 ms more for reading counters"
+        in world.warplight("report", RECORDINGS / "counters.wlt").stdout
+    )
+    assert max(kind["total_ns"] for kind in result.report["steps"]["kinds"]) < 50e6
+
+
+@pytest.mark.parametrize(
+    ("name", "cause"),
+    [
+        ("host-recompilation", "the host was compiling at planted_hosts.py:60"),
+        ("job-lightning", "the host was loading data"),
+    ],
+)
+def test_a_slow_step_names_its_stall(world, name, cause):
+    slowest = world.report(RECORDINGS / f"{name}.wlt").report["steps"]["slowest"]
+    assert slowest and all(cause in step["differences"][0] for step in slowest[:3])
+
+
 def test_a_folder_of_traces_is_refused_with_one_of_them(world):
     result = world.warplight("report", ROOT / "examples/tutorial")
     assert result.status == 2 and f"such as {ROOT}/examples/tutorial/after" in result.said

@@ -65,11 +65,25 @@ Nanos time_between_cycles(const Lanes& lanes) {
   return span.end - span.start - cover({&cycles});
 }
 
+// Another process may use the GPU while one is held up.
+template <typename Lanes>
+Nanos time_paused(const Lanes& lanes, const Occupation& time) {
+  Sets sets;
+  for (auto* const lane : lanes) {
+    if (lane->held_up.span()) sets.push_back(&lane->held_up);
+  }
+  if (sets.empty()) return 0;
+  std::ranges::copy(sets_of(lanes, kAll), std::back_inserter(sets));
+  const Nanos before_first_work = time.start - timeline::span_of(sets).start;
+  return cover(sets) - time.busy - before_first_work;
+}
+
 template <typename Lanes>
 void set_span(const Lanes& lanes, Occupation& result) {
   const timeline::Interval span = timeline::span_of(sets_of(lanes, kAll));
   result.start = span.start;
   result.span = span.end - span.start - time_between_cycles(lanes);
+  result.paused = time_paused(lanes, result);
 }
 
 // What `result` holds already must not overlap the lanes.
@@ -113,6 +127,7 @@ class GpuTime final : public Accumulator {
  private:
   struct Lane {
     std::array<timeline::IntervalSet, kWorkClasses> by_class;
+    timeline::IntervalSet held_up;  // by the agent
     std::uint64_t kernels = 0;
     bool is_start_up = false;
     std::size_t cycle = 0;
@@ -161,6 +176,9 @@ const GpuTime::Route& GpuTime::route_of(const timeline::Slice& slice, const time
     route.lane->by_class.at(static_cast<std::size_t>(route.work_class)).add({work.op.start, work.op.end});
     route.lane->kernels += route.is_kernel ? 1 : 0;
   }
+  for (const timeline::Gap& gap : batch.gaps) {
+    if (gap.is_ours) route_of(batch.slice, *gap.next).lane->held_up.add({gap.start(), gap.next->op.start});
+  }
 }
 
 void GpuTime::end_process(const ProcessEnd& end, Summary& /*summary*/) {
@@ -173,6 +191,7 @@ void GpuTime::end_process(const ProcessEnd& end, Summary& /*summary*/) {
     const auto [gpu, is_new] = gpus_.try_emplace(key_of(process, device));
     if (is_new) gpu->second.summary = {.host = identity.host, .device = device, .rank = identity.rank};
     for (timeline::IntervalSet& set : lane.by_class) set.pack();
+    lane.held_up.pack();
     if (process.is_imported())
       lane.cycle = cycles_.try_emplace(process.file, cycles_.size() + 1).first->second;
     gpu->second.lanes.emplace(std::pair(end.index, stream), std::move(lane));

@@ -23,9 +23,11 @@ struct Occupation {
   Nanos start = 0;
   Nanos span = 0;  // from the first operation to the last, without the time between a profiler's cycles
   Nanos busy = 0;
+  Nanos paused = 0;  // idle because the agent read counters
   std::array<Nanos, kWorkClasses> by_class{};
   Nanos exposed_communication = 0;  // with no compute beside it
 
+  Nanos unpaused_span() const { return span - paused; }
   Nanos of(WorkClass work_class) const { return by_class.at(static_cast<std::size_t>(work_class)); }
 };
 

@@ -170,7 +170,7 @@ class Adviser : Stakes {
     for (const DeviceSummary& device : summary_.devices) {
       add_to(exposed, device.steady.exposed_communication);
       add_to(all, device.steady.of(WorkClass::kCommunication));
-      add_to(span, device.steady.span);
+      add_to(span, device.steady.unpaused_span());
     }
     // What the ranks wait for a straggler is at stake in its finding.
     Nanos at_stake = exposed;

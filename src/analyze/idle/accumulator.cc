@@ -119,8 +119,8 @@ class ActivityMeter final : public Accumulator {
       }
     };
     const timeline::Work& next = *gap.next;
-    const bool ends_start_up = steps.follows_own_pause(next) || (is_steady_ && steps.steady_start() &&
-                                                                 gap.start() < steps.steady_start()->on_gpu);
+    const bool ends_start_up =
+        gap.is_ours || (is_steady_ && steps.steady_start() && gap.start() < steps.steady_start()->on_gpu);
     const bool is_pause = steps.follows_pause(next);
     add_into(ends_start_up ? start_up_ : current_, gap.length);
     if (is_pause && !ends_start_up) add_into(paused_, gap.length);

@@ -31,7 +31,7 @@ class LineTables {
 
 class LineTotals final : public Accumulator {
  public:
-  [[gnu::flatten]] void add(const timeline::Batch& batch, StepFinder& steps) override {
+  [[gnu::flatten]] void add(const timeline::Batch& batch, StepFinder& /*steps*/) override {
     CostByStack& costs = phases_.current();
     costs.resize(batch.slice.process.frames.size());
     if (costs.size() == 1) return;
@@ -40,7 +40,7 @@ class LineTotals final : public Accumulator {
       if (reason == IdleReason::kSynchronization) costs[call->stack].waits.add(call->end - call->start);
     }
     for (const timeline::Gap& gap : batch.gaps) {
-      if (gap.length >= kMillisecond && steps.follows_own_pause(*gap.next)) continue;
+      if (gap.is_ours) continue;
       for (const timeline::Gap::Part& part : gap.parts()) add_to(costs[part.culprit].idle, part.length);
     }
   }

@@ -29,6 +29,28 @@ void add_share(Activity& sum, const Activity& idle, double share, bool is_of_tas
   }
 }
 
+// Gives each step of one process its main stall.
+class MainStalls {
+ public:
+  void add(Step& step, const std::vector<Episodes::Part>& parts, double share, const Episodes& episodes) {
+    if (std::exchange(number_, step.number) != step.number) in_step_.clear();
+    for (const Episodes::Part& part : parts) {
+      if (episodes.cause(part.cause).kind == StallKind::kUnknown) continue;
+      Nanos& time = in_step_[part.cause];
+      add_to(time, scaled(part.time, share));
+      if (time <= step.stall.time) continue;
+      std::shared_ptr<const StallCause>& cause = causes_[part.cause];
+      if (!cause) cause = std::make_shared<StallCause>(episodes.cause(part.cause));
+      step.stall = {time, cause};
+    }
+  }
+
+ private:
+  std::int64_t number_ = 0;
+  std::map<Episodes::CauseId, Nanos> in_step_;
+  std::map<Episodes::CauseId, std::shared_ptr<const StallCause>> causes_;
+};
+
 class StallFinder final : public Accumulator {
  public:
   void add(const timeline::Batch& batch, StepFinder& steps) override {
@@ -83,6 +105,7 @@ class StallFinder final : public Accumulator {
         summary.cpu_limits = {last_load_.cpus, last_load_.quota, std::min(throttled, 1.0)};
     }
     episodes_ = {};
+    main_stalls_ = {};
     kept_ = tail_ = {};
     first_load_.reset();
     is_steady_ = has_steps_ = false;
@@ -124,6 +147,15 @@ class StallFinder final : public Accumulator {
           return episodes_.cause(part.cause).kind == StallKind::kDataLoading;
         }))
       add_children(slice, gap.start(), end);
+    Step* const step = steps.of(next);
+    const double share = share_of(late.idle(IdleReason::kHostStall), length);
+    if (step == nullptr || share == 0) return;
+    // The time between two marked steps is part of neither.
+    if (!steps.is_marked() || gap.start() >= step->start)
+      return main_stalls_.add(*step, parts, share, episodes_);
+    if (end - step->start >= kMillisecond)
+      main_stalls_.add(*step, episodes_.divide_lateness(slice, slice.calls[next.call], step->start, end),
+                       share, episodes_);
   }
 
   // A wait for a worker's pipe looks like I/O, which its children then tell apart.
@@ -153,6 +185,7 @@ class StallFinder final : public Accumulator {
   }
 
   Episodes episodes_;
+  MainStalls main_stalls_;
   StallSums kept_;
   StallSums tail_;  // since the latest step
   std::optional<trace::HostLoad> first_load_;

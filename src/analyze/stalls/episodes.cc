@@ -1,5 +1,7 @@
 #include "analyze/stalls/episodes.h"
 
+#include <ranges>
+
 #include "analyze/stalls/causes.h"
 #include "analyze/tally.h"
 
@@ -127,9 +129,9 @@ std::vector<Episodes::Part> Episodes::divide(const timeline::Slice& slice, std::
   std::vector<Part> parts;
   Nanos covered = 0;
   const bool is_short = end - start < kMillisecond;
-  for (const Episode& one : is_short
-                                ? episodes_in(own.tasks, start, end + 2 * trace::kSampleInterval).first(1)
-                                : episodes_in(own.sampled, start, end)) {
+  for (const Episode& one :
+       is_short ? episodes_in(own.tasks, start, end + 2 * trace::kSampleInterval) | std::views::take(1)
+                : episodes_in(own.sampled, start, end)) {
     parts.push_back(
         {one.cause, is_short ? 1 : overlap_of(start, end, one.start - kHalfInterval, one.end + kHalfInterval),
          one.activity});

@@ -13,6 +13,13 @@ std::optional<std::int64_t> number_in(std::string_view name) {
   return parse_integer<std::int64_t>(name.substr(name.find_last_not_of("0123456789") + 1));
 }
 
+Nanos time_paused(const timeline::Slice& slice, Nanos start, Nanos end) {
+  Nanos sum = 0;
+  for (const trace::Pause& pause : slice.others.rows<trace::Pause>())
+    add_to(sum, std::max<Nanos>(std::min(end, pause.end) - std::max(start, pause.start), 0));
+  return std::min(sum, end - start);
+}
+
 }  // namespace
 
 void StepFinder::extend(const timeline::Slice& slice) {
@@ -173,7 +180,7 @@ void StepFinder::judge_between(const timeline::Slice& slice, const Between& betw
     const Nanos until = i + 1 < cuts.size() ? cuts[i + 1].start : between.work.back().launched + 1;
     for (const timeline::Work& work : launched_in(slice, cuts[i].start, until))
       reached = std::max(reached, work.op.end);
-    found_.interludes.push_back({*kind, start, reached - start});
+    found_.interludes.push_back({*kind, start, reached - start - time_paused(slice, start, reached)});
   }
 }
 
@@ -188,16 +195,11 @@ void StepFinder::find_restarts(const timeline::Slice& slice) {
   }
 }
 
-// A pause lies within one launch, so the GPU waits before that one's work and before the next.
 void StepFinder::follow_pauses(const timeline::Slice& slice) {
   for (const trace::Pause& pause : slice.others.rows<trace::Pause>()) {
-    auto work = std::ranges::upper_bound(slice.work, pause.start, {}, &timeline::Work::launched);
-    if (work != slice.work.begin()) --work;
-    for (bool is_last = false; work != slice.work.end() && !is_last; ++work) {
-      is_last = work->launched > pause.end;
-      if (Step* const step = at(work->launched)) step->is_warm_up = true;
-      resume_at(*work);
-      after_own_pauses_.insert(work->op.start);
+    for (const timeline::Work& work : timeline::work_held_up_by(slice, pause)) {
+      if (Step* const step = at(work.launched)) step->is_warm_up = true;
+      resume_at(work);
     }
   }
 }

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <optional>
-#include <set>
 #include <vector>
 
 #include "analyze/steps/inference.h"
@@ -41,10 +40,6 @@ class StepFinder {
   bool follows_pause(const timeline::Work& work) const {
     return std::ranges::binary_search(resumptions_, work.op.start);
   }
-  // Of those, one in which the agent read counters.
-  bool follows_own_pause(const timeline::Work& work) const {
-    return after_own_pauses_.contains(work.op.start);
-  }
 
   // Call once, when the steps' activity has been entered.
   ProcessSteps finish();
@@ -80,7 +75,6 @@ class StepFinder {
   std::optional<UsualStep> usual_;
   std::size_t stretches_between_ = 0;
   std::vector<Nanos> resumptions_;
-  std::set<Nanos> after_own_pauses_;
   std::optional<SteadyStart> steady_start_;
   std::optional<Nanos> backlog_end_;
   bool has_seen_work_ = false;

@@ -4,6 +4,7 @@
 
 #include "analyze/idle/overhead.h"
 #include "analyze/labels.h"
+#include "analyze/stalls/causes.h"
 #include "base/durations.h"
 #include "base/text.h"
 #include "base/units.h"
@@ -28,6 +29,17 @@ Activity typical_of(const std::vector<const Step*>& steps) {
   return typical;
 }
 
+// A stall that every step has explains nothing, so one is named only for what it has beyond all of theirs.
+std::string why_more_idle(const Step& step, const Activity& usual, IdleReason reason) {
+  const Nanos more = step.activity.idle(reason) - usual.idle(reason);
+  if (reason != IdleReason::kHostStall || !step.stall.cause ||
+      step.stall.time - usual.idle(reason) < more / 2)
+    return std::string(meaning_of(reason));
+  const StallCause& cause = *step.stall.cause;
+  const std::string place = is_task(cause.kind) && cause.line.file.empty() ? "" : place_of(cause);
+  return fmt::format("the host was {}{}{}", meaning_of(cause.kind), place.empty() ? "" : " ", place);
+}
+
 std::vector<std::string> differences_of(const Step& step, const Activity& usual, Nanos excess) {
   const Activity& own = step.activity;
   std::vector<std::pair<Nanos, std::string>> causes;
@@ -39,7 +51,8 @@ std::vector<std::string> differences_of(const Step& step, const Activity& usual,
   causes.emplace_back(own.busy - usual.busy, more_work);
   for (const IdleReason reason : kIdleReasons) {
     const Nanos more = own.idle(reason) - usual.idle(reason);
-    causes.emplace_back(more, fmt::format("{} more idle: {}", format_duration(more), meaning_of(reason)));
+    causes.emplace_back(
+        more, fmt::format("{} more idle: {}", format_duration(more), why_more_idle(step, usual, reason)));
   }
   std::stable_sort(causes.begin(), causes.end(),
                    [](const auto& a, const auto& b) { return a.first > b.first; });

@@ -3,10 +3,12 @@
 #include <algorithm>
 #include <cstdint>
 #include <limits>
+#include <memory>
 #include <optional>
 #include <vector>
 
 #include "analyze/idle/activity.h"
+#include "analyze/stalls/section.h"
 #include "timeline/step_names.h"
 
 namespace warplight::analyze {
@@ -42,6 +44,12 @@ struct ModelWork {
   std::array<Nanos, 4> time_by_pass{};
 };
 
+// The cause for which the host launched nothing for longest in a step.
+struct MainStall {
+  Nanos time = 0;
+  std::shared_ptr<const StallCause> cause;
+};
+
 struct Step : Content {
   std::int64_t number = 0;
   // What the host launched from `start` and before `end` belongs to it.
@@ -58,6 +66,7 @@ struct Step : Content {
   std::optional<Nanos> cost;
   Activity activity;  // on several GPUs, the times are their mean
   ModelWork model;
+  MainStall stall;
 };
 
 // Work between the steps that is of a kind of its own, such as a batch of an evaluation.

@@ -53,8 +53,11 @@ void devices_in_terminal(Page& page, const Summary& summary, const TerminalConte
     std::string text = fmt::format(
         "{}{}{}: busy {} ({}), idle {}{}", gpu.device.name.empty() ? "unknown model" : gpu.device.name,
         is_ambiguous ? fmt::format(" of rank {}", *gpu.rank) : "", several_hosts ? " on " + gpu.host : "",
-        format_duration(time.busy), percent(time.busy, time.span), format_duration(time.span - time.busy),
+        format_duration(time.busy), percent(time.busy, time.unpaused_span()),
+        format_duration(time.unpaused_span() - time.busy),
         summary.start_up ? "" : ", between its first and last work");
+    if (time.paused > 0)
+      text += fmt::format(", and {} more for reading counters", format_duration(time.paused));
     if (time.of(analyze::WorkClass::kCommunication) > 0) {
       text += fmt::format("; compute {}, communication {}, of which {} alone",
                           format_duration(time.of(analyze::WorkClass::kCompute)),
@@ -72,6 +75,7 @@ void devices_in_terminal(Page& page, const Summary& summary, const TerminalConte
 Json with_occupation(Json object, const analyze::Occupation& time) {
   object.update({{"kernels", time.kernels},
                  {"busy_ns", time.busy},
+                 {"paused_ns", time.paused},
                  {"idle_ns", time.span - time.busy},
                  {"span_ns", time.span},
                  {"compute_ns", time.of(analyze::WorkClass::kCompute)},
@@ -111,7 +115,7 @@ void devices_on_page(Json& data, const Summary& summary) {
                                          : fmt::format("GPU {} {}", gpu.device.ordinal, gpu.host)),
                            40)},
         {"model", shortened(gpu.device.name, 60)},
-        {"span", gpu.steady.span},
+        {"span", gpu.steady.unpaused_span()},
         {"busy", gpu.steady.busy},
         {"compute", gpu.steady.of(analyze::WorkClass::kCompute)},
         {"exposed", gpu.steady.exposed_communication},
