@@ -15,7 +15,8 @@ from ratios import paired_ratio
 from run import UNPROFILED, prepare, start
 from subjects import HERE, Burst, Setup, Subject
 
-TOOLS = [UNPROFILED, "asleep", "asleep again", "warplight", "look-back"]
+CAPTURED = ["captured with events", "captured with CUPTI"]
+TOOLS = [UNPROFILED, "asleep", *CAPTURED, "warplight", "look-back"]
 
 
 def capture_during(subject: Subject, burst: Burst, seconds: float) -> tuple[float, float]:
@@ -31,7 +32,8 @@ def overhead(setup: Setup, generations: int) -> None:
     for _ in range(generations):
         with ExitStack() as stack:
             subjects = start(stack, setup, {tool: ["storm"] for tool in TOOLS})
-            capture_during(subjects[TOOLS.index("asleep again")], Burst("storm", 200, 0), 0.1)
+            for tool in CAPTURED:
+                capture_during(subjects[TOOLS.index(tool)], Burst("storm", 200, 0), 0.1)
             for subject in subjects:
                 subject.pin(sorted(os.sched_getaffinity(0))[-4:])
                 times[subject.tool].append([])
@@ -44,11 +46,11 @@ def overhead(setup: Setup, generations: int) -> None:
     print(f"look-back: {paired_ratio(times['look-back'], times['warplight'])} of `run`")
 
 
-def stalls(setup: Setup, burst: Burst) -> None:
+def stalls(setup: Setup, tool: str, burst: Burst) -> None:
     with ExitStack() as stack:
-        (subject,) = start(stack, setup, {"asleep": [burst.workload]})
+        (subject,) = start(stack, setup, {tool: [burst.workload]})
         pauses, delays = zip(*(capture_during(subject, burst, 2) for _ in range(3)), strict=True)
-    print(f"{burst.workload}: longest pause in each capture {[round(pause) for pause in pauses]} ms; ", end="")
+    print(f"{burst.workload}, {tool}: longest pauses {[round(pause) for pause in pauses]} ms; ", end="")
     print(f"the profile came {statistics.median(delays):.2f} s after its end, waking included")
 
 
@@ -75,8 +77,9 @@ def main() -> None:
         if "overhead" in arguments.part:
             overhead(setup, arguments.generations)
         if "stalls" in arguments.part:
-            stalls(setup, Burst("storm", 200, 0))
-            stalls(setup, Burst("gpu-bound", 4, 0))
+            for tool in CAPTURED:
+                stalls(setup, tool, Burst("storm", 200, 0))
+                stalls(setup, tool, Burst("gpu-bound", 4, 0))
         if "look-back" in arguments.part:
             memory(setup, "look-back", 5)
         if "metrics" in arguments.part:

@@ -23,7 +23,8 @@ OUR_WORDS = {
     "warplight, events": "run -o {}/trace --backend events",
     "warplight, no metrics": "run -o {}/trace --no-gpu-metrics",
     "asleep": "serve --listen unix:{}/server",
-    "asleep again": "serve --listen unix:{}/server",
+    "captured with events": "serve --listen unix:{}/server --backend events",
+    "captured with CUPTI": "serve --listen unix:{}/server --backend cupti",
     "metrics": "serve --listen unix:{}/server --metrics 127.0.0.1:0",
     "look-back": "serve --listen unix:{0}/server --look-back 5s -o {0}/trace",
 }
