@@ -138,3 +138,23 @@ def test_the_planted_lines_are_named(world, backend):
     report = world.report(RECORDINGS / f"lines-{backend}.warplight").report
     slow, waiting = (max(report["lines"], key=lambda line, key=key: line[key]) for key in ("gpu_ns", "wait_ns"))
     assert (report["backend"], slow["function"], waiting["line"]) == (backend, "planted_lines", slow["line"] + 1)
+
+
+def test_a_host_that_is_only_a_little_ahead_does_not_time_the_steps(world):
+    steps = world.report(RECORDINGS / "accumulation-close-behind.wlt").report["steps"]
+    assert steps["timed_on"] == "gpu"
+    assert (steps["median_ns"], steps["mean_ns"]) == pytest.approx((57.25e6, 57.5e6), rel=0.005)
+
+
+def test_a_straggler_on_a_shared_gpu_is_named_and_the_wait_for_it_is_no_lock(world):
+    report = world.report(RECORDINGS / "slow-rank.warplight").report
+    assert [(found["id"], found["stall"]) for found in report["findings"]] == [
+        ("host-stalls", "sleep"),
+        ("straggler", None),
+    ]
+    assert [(stall["kind"], stall["line"]) for stall in report["stalls"][:2]] == [("sleep", 121), ("collective", 122)]
+
+
+def test_without_the_straggler_the_wait_for_other_ranks_is_the_finding(world):
+    first = world.report(RECORDINGS / "slow-rank.warplight", "--ranks", "0").report["findings"][0]
+    assert first["stall"] == "collective" and "slowest rank" in first["advice"]

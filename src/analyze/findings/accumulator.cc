@@ -33,7 +33,9 @@ class Findings final : public Accumulator {
     std::ranges::stable_sort(summary.findings, std::greater(), &Advice::at_stake);
     // Two findings may be about the same time, which can be won only once.
     Nanos left = 0;
-    for (const DeviceSummary& gpu : summary.devices) add_to(left, gpu.steady.span);
+    for (const DeviceSummary& gpu : summary.devices) add_to(left, gpu.steady.unpaused_span());
+    // Processes that share a GPU each lose their own time.
+    left = std::max(left, summary.activity.steady.time());
     for (Advice& finding : summary.findings) {
       finding.at_stake = std::min(finding.at_stake, left);
       left -= finding.at_stake;

@@ -86,6 +86,10 @@ Remedy remedy_for(StallKind kind, const StallSection& section) {
               section.cpu_limits.cpus > 0 ? "It may use " + count_of(section.cpu_limits.cpus, "CPU") : "",
               "Leave it a CPU of its own: run fewer workers and threads (num_workers, "
               "OMP_NUM_THREADS), or ask for more CPUs"});
+    case StallKind::kCollective:
+      return {"",
+              "Call barriers and collectives of CPU tensors or objects less often, or with async_op=True. "
+              "Each lasts until the slowest rank arrives"};
     case StallKind::kLock:
       return {"",
               "Speed up what it waits for there. If it is the GIL, move the other threads' Python into "
@@ -143,6 +147,8 @@ std::vector<Advice> advise_on_stalls(const Summary& summary, Activity& explained
     const Nanos idle = own.all_idle();
     if (!stakes.reaches(idle, least_share_for(kind)) || idle < 10 * trace::kSampleInterval) continue;
     explained.add(own);
+    // What the ranks wait for a straggler is at stake in its finding.
+    if (kind == StallKind::kCollective && summary.ranks.straggler) continue;
     const auto largest =
         std::ranges::find(summary.stalls, kind, [](const Stall& stall) { return stall.cause.kind; });
     const StallCause cause = largest != summary.stalls.end() ? largest->cause : StallCause{};

@@ -38,6 +38,10 @@ struct Line {
 // That of the user's frame.
 Line line_of(const trace::Process& process, trace::FrameId stack);
 
+inline bool is_of_collectives(std::string_view file) {
+  return file.ends_with("/torch/distributed/distributed_c10d.py");
+}
+
 // A layer, as named_modules() of the model gives it. The model itself has an empty path.
 struct ModuleName {
   std::string model;

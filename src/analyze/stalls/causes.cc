@@ -83,6 +83,9 @@ StallCause cause_of(const trace::Process& process, const trace::Sample& sample) 
     const trace::Frame& frame = process.frames[id];
     is_inside_users = is_inside_users && !is_users(process, frame);
     if (is_inside_users) called = &frame;
+    const bool is_blocked = kind == kLock || kind == kIo || kind == kSleep || kind == kCollective;
+    if (is_blocked && is_of_collectives(process.strings[frame.file]))
+      std::tie(kind, sign) = std::pair(kCollective, &frame);
     const auto found = kind_of_frame(process.strings[frame.name], process.strings[frame.file]);
     if (found && kind != kGarbageCollection && (*found != kImport || is_inside_users))
       std::tie(kind, sign) = std::pair(*found, &frame);
@@ -111,9 +114,10 @@ std::optional<StallKind> kind_of_range(std::string_view name) {
 
 std::string_view label(StallKind kind) {
   constexpr std::array<std::string_view, kStallKinds> kWords{
-      "data-loading", "checkpoint", "compile", "garbage-collection",
-      "import",       "cpu-wait",   "lock",    "io",
-      "sleep",        "python",     "native",  "unknown"};
+      "data-loading", "checkpoint", "compile",    "garbage-collection",
+      "import",       "cpu-wait",   "collective", "lock",
+      "io",           "sleep",      "python",     "native",
+      "unknown"};
   return kWords.at(static_cast<std::size_t>(kind));
 }
 
@@ -124,6 +128,7 @@ std::string_view meaning_of(StallKind kind) {
                                                              "collecting garbage",
                                                              "importing",
                                                              "waiting for a CPU",
+                                                             "waiting for other ranks",
                                                              "waiting for a lock or the GIL",
                                                              "in I/O",
                                                              "asleep",

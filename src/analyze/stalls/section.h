@@ -22,6 +22,7 @@ enum class StallKind : std::uint8_t {
   kImport,
   kCpuWait,
   // Only its state is known.
+  kCollective,
   kLock,
   kIo,
   kSleep,
@@ -29,7 +30,7 @@ enum class StallKind : std::uint8_t {
   kNative,
   kUnknown,
 };
-inline constexpr std::size_t kStallKinds = 12;
+inline constexpr std::size_t kStallKinds = 13;
 
 constexpr bool is_task(StallKind kind) { return kind <= StallKind::kCpuWait; }
 

@@ -11,7 +11,7 @@ namespace {
 std::string collective_in(const std::vector<Line>& frames) {
   std::string name;
   for (const Line& frame : frames) {
-    if (frame.file.ends_with("/torch/distributed/distributed_c10d.py")) name = frame.function;
+    if (is_of_collectives(frame.file)) name = frame.function;
   }
   return name;
 }
