@@ -58,8 +58,8 @@ void warplight_mark(const char* name);
 /* Whatever `warplight report` reads, as one trace. The files must stay. NULL on failure. */
 warplight_trace* warplight_load(const char* const* paths, size_t count);
 
-/* `view` is "text", "json", "csv", "html" or "operations". Good until the next call with this trace. NULL on
- * failure. */
+/* `view` is "text", "json", "csv", "html", "warnings" or "operations". Good until the next call with this
+ * trace. NULL on failure. */
 const char* warplight_trace_report(warplight_trace* trace, const char* view);
 
 /* Writes a recorded trace into a folder that is new or empty. Returns 0, or -1 on failure. */

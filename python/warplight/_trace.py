@@ -101,10 +101,7 @@ class Trace:
         self._handle = handle
         weakref.finalize(self, library().warplight_trace_free, handle)
         # The lists alone would not show that something is missing from them.
-        report = json.loads(self._report("json"))
-        texts = [warning["text"] for warning in report["warnings"]]
-        texts += ["{evidence}. {advice}".format(**one) for one in report["findings"] if one["id"] == "counters-refused"]
-        for text in texts:
+        for text in json.loads(self._report("warnings")):
             warnings.warn("warplight: " + text, RuntimeWarning, stacklevel=_frames_in_package())
 
     def _load(self, paths: List[str]) -> None:

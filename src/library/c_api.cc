@@ -106,8 +106,10 @@ std::string report_of(const warplight_trace& trace, std::string_view view) {
   if (view == "json") return render::to_json(trace.summary);
   if (view == "csv") return render::to_csv(trace.summary);
   if (view == "html") return render::to_html(tracks::draw(trace.source), trace.title);
+  if (view == "warnings") return render::warnings_json(trace.summary);
   if (view == "operations") return render::operations_json(trace.source, trace.summary);
-  throw Error("there is no view '" + printable(view) + "'; use text, json, csv, html or operations");
+  throw Error("there is no view '" + printable(view) +
+              "'; use text, json, csv, html, warnings or operations");
 }
 
 template <typename T>

@@ -17,8 +17,12 @@ void BackgroundSink::wait() {
 
 // Where no thread can be had, std::async leaves the work to wait().
 void BackgroundSink::on_slice(Slice& slice) {
+  // Starting a thread takes as long as analysing this many.
+  constexpr std::size_t kFewestEvents = 1000;
   wait();
-  if (!is_cheap_to_copy(slice.process, slice.stacks)) return next_.on_slice(slice);
+  if (slice.work.size() + slice.calls.size() < kFewestEvents ||
+      !is_cheap_to_copy(slice.process, slice.stacks))
+    return next_.on_slice(slice);
   calls_.swap(slice.calls);
   work_.swap(slice.work);
   ranges_.swap(slice.ranges);

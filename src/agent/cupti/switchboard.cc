@@ -1,5 +1,7 @@
 #include "agent/cupti/switchboard.h"
 
+#include <span>
+
 #include "agent/instance.h"
 
 namespace warplight::agent::cupti {
@@ -10,6 +12,13 @@ CUpti_ActivityKind as_traced(CUpti_ActivityKind kind) {
   return kind == CUPTI_ACTIVITY_KIND_KERNEL ? CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL : kind;
 }
 
+// A store takes twenty times as long as a load, and few of the flags change.
+void set_all(std::span<std::atomic<bool>> flags, bool on) {
+  for (std::atomic<bool>& flag : flags) {
+    if (flag != on) flag = on;
+  }
+}
+
 }  // namespace
 
 bool Switchboard::Seat::needs(CUpti_ActivityKind kind) const {
@@ -17,7 +26,7 @@ bool Switchboard::Seat::needs(CUpti_ActivityKind kind) const {
 }
 
 void Switchboard::Seat::forget() {
-  for (auto& domain : follows) std::ranges::fill(domain, false);
+  for (auto& domain : follows) set_all(domain, false);
   is_subscribed = traces = false;
   kinds.reset();
 }
@@ -90,7 +99,7 @@ CUptiResult Switchboard::enable_domain(Client client, bool on, CUpti_CallbackDom
   if (!seat_of(client).is_subscribed || domain >= kDomainCount) return CUPTI_ERROR_INVALID_PARAMETER;
   auto& follows = seat_of(client).follows[domain];
   if (on) {
-    std::ranges::fill(follows, true);
+    set_all(follows, true);
     return library_.enable_domain(1, subscriber_, domain);
   }
   for (CUpti_CallbackId id = 0; id < kIdCount; ++id) {
@@ -103,7 +112,7 @@ CUptiResult Switchboard::enable_all_domains(Client client, bool on) {
   const std::lock_guard lock(switching_);
   if (!seat_of(client).is_subscribed) return CUPTI_ERROR_INVALID_PARAMETER;
   if (on || !seat_beside(client).is_subscribed) {
-    for (auto& domain : seat_of(client).follows) std::ranges::fill(domain, on);
+    for (auto& domain : seat_of(client).follows) set_all(domain, on);
     return library_.enable_all_callbacks(on ? 1 : 0, subscriber_);
   }
   for (std::size_t domain = 0; domain < kDomainCount; ++domain)

@@ -202,18 +202,23 @@ void GpuTime::end_process(const ProcessEnd& end, Summary& /*summary*/) {
 }
 
 void GpuTime::measure(Gpu& gpu) {
+  constexpr std::uint64_t kFewestForThread = 10'000;
+  std::uint64_t kernels = 0;
   std::vector<Lane*> all;
   std::vector<Lane*> start_up;
   std::vector<Lane*> steady;
   std::map<std::pair<std::size_t, std::uint32_t>, std::vector<Lane*>> by_stream;
   for (auto& [place, lane] : gpu.lanes) {
     all.push_back(&lane);
+    kernels += lane.kernels;
     (lane.is_start_up ? start_up : steady).push_back(&lane);
     by_stream[place].push_back(&lane);
   }
   DeviceSummary& device = gpu.summary;
   // The threads only read: end_process() has packed every set.
-  auto whole = std::async([&] {
+  const std::launch policy =
+      kernels < kFewestForThread ? std::launch::deferred : std::launch::deferred | std::launch::async;
+  auto whole = std::async(policy, [&] {
     // Unless the two overlap, each piece of work need be gone through only once.
     const bool are_apart =
         timeline::span_of(sets_of(start_up, kAll)).end <= timeline::span_of(sets_of(steady, kAll)).start;

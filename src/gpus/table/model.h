@@ -6,16 +6,24 @@
 #include <string>
 #include <string_view>
 #include <vector>
+#include "gpus/table/name_words.h"
 
 namespace warplight::gpus {
 
 enum class Precision : std::uint8_t { kFp64, kFp32, kTf32, kHalf, kEightBit };
 inline constexpr std::size_t kPrecisions = 5;
 
+// The words of one of a model's names, without the size of its memory and with it.
+struct Spelling {
+  NameWords words;
+  NameWords with_memory;
+};
+
 struct Model {
   std::string name;
   std::vector<std::string> other_names;
-  double capability = 0;  // as 8.6
+  std::vector<Spelling> spellings;  // of all its names
+  double capability = 0;            // as 8.6
   double multiprocessors = 0;
   double megahertz = 0;
   double watts = 0;

@@ -60,6 +60,18 @@ void set_figure(Model& model, std::string_view key, const toml::node& node) {
   *figure->value = value;
 }
 
+std::vector<Spelling> spellings_of(const Model& model) {
+  std::vector<Spelling> all;
+  const auto add = [&](std::string_view name) {
+    const NameWords words = words_of_name(name);
+    all.push_back({words, words});
+    all.back().with_memory.insert(fmt::format("{:g}gb", model.gigabytes));
+  };
+  add(model.name);
+  std::ranges::for_each(model.other_names, add);
+  return all;
+}
+
 Model read_model(std::string_view name, const toml::table& entry, const Table& known) {
   Model model = entry.contains("like") ? known.choose(entry["like"].value_or(std::string())) : Model();
   model.name = name;
@@ -82,6 +94,7 @@ Model read_model(std::string_view name, const toml::table& entry, const Table& k
       throw Error(fmt::format(R"(it lacks {}; add that, or take the rest from a known GPU: like = "H100")",
                               figure.key));
   }
+  model.spellings = spellings_of(model);
   return model;
 }
 
@@ -89,18 +102,15 @@ enum class Match : std::uint8_t { kNone, kSomeWords, kAllWords, kButForMemory, k
 
 Match match_of(const Model& model, const NameWords& wanted) {
   Match best = Match::kNone;
-  const auto try_name = [&](std::string_view name) {
-    NameWords own = words_of_name(name);
-    if (own == wanted) best = Match::kExact;
-    own.insert(fmt::format("{:g}gb", model.gigabytes));
+  for (const Spelling& spelling : model.spellings) {
+    if (spelling.words == wanted) best = Match::kExact;
+    const NameWords& own = spelling.with_memory;
     if (own == wanted) best = std::max(best, Match::kButForMemory);
     if (std::ranges::includes(own, wanted)) best = std::max(best, Match::kAllWords);
     if (std::ranges::any_of(
             wanted, [&](const std::string& word) { return !word.ends_with("gb") && own.contains(word); }))
       best = std::max(best, Match::kSomeWords);
-  };
-  try_name(model.name);
-  std::ranges::for_each(model.other_names, try_name);
+  }
   return best;
 }
 

@@ -17,4 +17,12 @@ std::string to_json(const Summary& summary) {
   return text_of(document);
 }
 
+std::string warnings_json(const Summary& summary) {
+  Json texts = array_of(summary.warnings, [](const analyze::Remark& warning) { return warning.text; });
+  for (const analyze::Advice& finding : summary.findings) {
+    if (finding.id == trace::counter::kRefused) texts.push_back(finding.evidence + ". " + finding.advice);
+  }
+  return text_of(texts);
+}
+
 }  // namespace warplight::render
