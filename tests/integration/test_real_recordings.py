@@ -140,7 +140,7 @@ def test_the_planted_lines_are_named(world, backend):
     assert (report["backend"], slow["function"], waiting["line"]) == (backend, "planted_lines", slow["line"] + 1)
 
 
-def test_a_host_that_is_only_a_little_ahead_does_not_time_the_steps(world):
+def test_a_host_that_gets_ahead_slowly_does_not_time_the_steps(world):
     steps = world.report(RECORDINGS / "accumulation-close-behind.wlt").report["steps"]
     assert steps["timed_on"] == "gpu"
     assert (steps["median_ns"], steps["mean_ns"]) == pytest.approx((57.25e6, 57.5e6), rel=0.005)

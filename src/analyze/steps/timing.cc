@@ -18,9 +18,9 @@ bool time_marked(std::vector<Step>& steps, Nanos backlog_end) {
     lags.push_back(steps[i].gpu_end - steps[i].end);
   }
   // A range that only queues the work says little of how long that takes, and nor does a host that runs
-  // ahead.
+  // ahead. One that is barely faster than the GPU gains its lead late.
   const Nanos host_median = quantile_of(on_host, 0.5);
-  const Nanos margin = quantile_of(lags, 0.5) > host_median / 10 ? 0 : host_median / 10;
+  const Nanos margin = quantile_of(lags, 0.9) > host_median / 2 ? 0 : host_median / 10;
   const bool is_on_gpu = quantile_of(on_gpu, 0.5) > host_median + margin;
   for (std::size_t i = 0; i < steps.size(); ++i) steps[i].duration = (is_on_gpu ? on_gpu : on_host)[i];
   for (std::size_t i = 0; i < steps.size() && !is_on_gpu; ++i) {
