@@ -15,6 +15,23 @@ Advice advice_on_refusal(std::string_view note) {
   return {std::string(trace::counter::kRefused), 0, std::string(why), std::string(note)};
 }
 
+// Two findings may be about the same time, which can be won only once.
+void limit_stakes(Summary& summary) {
+  Nanos of_gpus = 0;
+  for (const DeviceSummary& gpu : summary.devices) add_to(of_gpus, gpu.steady.unpaused_span());
+  // Processes that share a GPU each lose their own time, and together no more than the GPU's.
+  const Nanos of_processes = std::max(of_gpus, summary.activity.steady.time());
+  Nanos given = 0;
+  for (Advice& finding : summary.findings) {
+    finding.at_stake = std::min(finding.at_stake, of_processes - given);
+    given += finding.at_stake;
+  }
+  for (Advice& finding : summary.findings) {
+    if (given > of_gpus) finding.at_stake = scaled(finding.at_stake, share_of(of_gpus, given));
+  }
+  std::erase_if(summary.findings, [](const Advice& finding) { return finding.at_stake == 0; });
+}
+
 // It judges the other sections.
 class Findings final : public Accumulator {
  public:
@@ -31,16 +48,7 @@ class Findings final : public Accumulator {
     std::ranges::move(advise_on_stalls(summary, on_model.explained), std::back_inserter(summary.findings));
     std::ranges::move(find_advice(summary, on_model.explained), std::back_inserter(summary.findings));
     std::ranges::stable_sort(summary.findings, std::greater(), &Advice::at_stake);
-    // Two findings may be about the same time, which can be won only once.
-    Nanos left = 0;
-    for (const DeviceSummary& gpu : summary.devices) add_to(left, gpu.steady.unpaused_span());
-    // Processes that share a GPU each lose their own time.
-    left = std::max(left, summary.activity.steady.time());
-    for (Advice& finding : summary.findings) {
-      finding.at_stake = std::min(finding.at_stake, left);
-      left -= finding.at_stake;
-    }
-    std::erase_if(summary.findings, [](const Advice& finding) { return finding.at_stake == 0; });
+    limit_stakes(summary);
     if (summary.counters_refused) summary.findings.push_back(advice_on_refusal(*summary.counters_refused));
     const std::optional<Advice> on_memory = narrowing == nullptr ? advise_on_memory(summary) : std::nullopt;
     if (!on_memory) return;
