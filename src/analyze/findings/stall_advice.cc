@@ -106,6 +106,20 @@ double least_share_for(StallKind kind) {
   return is_task(kind) ? 0.05 : 0.1;
 }
 
+Activity unexplained_part(StallKind kind, const Activity& all, const Stakes& stakes,
+                          const Activity& explained) {
+  // But for the wait before it, the GPU would have had work. A task is blamed for that part only if it is
+  // most.
+  const bool follows_waits = is_task(kind) && 2 * all.idle(IdleReason::kSynchronization) > all.all_idle();
+  Activity own;
+  for (const IdleReason reason : kIdleReasons) {
+    if (reason == IdleReason::kSynchronization && !follows_waits) continue;
+    own.idle(reason) = std::clamp<Nanos>(stakes.own_idle(reason) - explained.idle(reason), 0,
+                                         stakes.own_part(reason, all.idle(reason)));
+  }
+  return own;
+}
+
 }  // namespace
 
 std::string bursts_of(const Summary& summary, Nanos idle) {
@@ -134,16 +148,7 @@ std::vector<Advice> advise_on_stalls(const Summary& summary, Activity& explained
   for (std::size_t index = 0; index < static_cast<std::size_t>(StallKind::kUnknown); ++index) {
     const auto kind = static_cast<StallKind>(index);
     if (kind == StallKind::kCompile && std::ranges::any_of(summary.findings, has_found)) continue;
-    const Activity& all = summary.idle_by_stall.at(index);
-    // But for the wait before it, the GPU would have had work. A task is blamed for that part only if it is
-    // most.
-    const bool follows_waits = is_task(kind) && 2 * all.idle(IdleReason::kSynchronization) > all.all_idle();
-    Activity own;
-    for (const IdleReason reason : kIdleReasons) {
-      if (reason == IdleReason::kSynchronization && !follows_waits) continue;
-      own.idle(reason) = std::clamp<Nanos>(stakes.own_idle(reason) - explained.idle(reason), 0,
-                                           stakes.own_part(reason, all.idle(reason)));
-    }
+    const Activity own = unexplained_part(kind, summary.idle_by_stall.at(index), stakes, explained);
     const Nanos idle = own.all_idle();
     if (!stakes.reaches(idle, least_share_for(kind)) || idle < 10 * trace::kSampleInterval) continue;
     explained.add(own);
