@@ -63,7 +63,10 @@ void time_steps(ProcessSteps& found, std::size_t gpus, Nanos backlog_end) {
   const bool is_marked = found.source == StepSource::kMarked;
   found.timed_on_gpu = !is_marked || time_marked(found.steps, backlog_end);
   for (Step& step : found.steps) {
-    if (gpus > 1) step.activity.divide_times(static_cast<Nanos>(gpus));
+    if (gpus > 1) {
+      step.activity.divide_times(static_cast<Nanos>(gpus));
+      step.stall.time /= static_cast<Nanos>(gpus);
+    }
     if (!is_marked) step.duration = step.activity.time();
     if (step.end == timeline::Range::kOpen) step.end = std::max(step.start, step.gpu_end) + 1;
     fit_activity(step);
