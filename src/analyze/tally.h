@@ -16,6 +16,10 @@
 
 namespace warplight::analyze {
 
+inline Nanos overlap_of(Nanos start, Nanos end, Nanos other_start, Nanos other_end) {
+  return std::max<Nanos>(std::min(end, other_end) - std::max(start, other_start), 0);
+}
+
 struct Tally {
   std::uint64_t count = 0;
   Nanos total = 0;

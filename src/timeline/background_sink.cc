@@ -17,7 +17,7 @@ void BackgroundSink::wait() {
 
 // Where no thread can be had, std::async leaves the work to wait().
 void BackgroundSink::on_slice(Slice& slice) {
-  // Starting a thread takes as long as analysing this many.
+  // Fewer are not worth starting a thread for.
   constexpr std::size_t kFewestEvents = 1000;
   wait();
   if (slice.work.size() + slice.calls.size() < kFewestEvents ||

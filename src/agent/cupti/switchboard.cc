@@ -12,7 +12,7 @@ CUpti_ActivityKind as_traced(CUpti_ActivityKind kind) {
   return kind == CUPTI_ACTIVITY_KIND_KERNEL ? CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL : kind;
 }
 
-// A store takes twenty times as long as a load, and few of the flags change.
+// An atomic store costs far more than a load, and few of the flags change.
 void set_all(std::span<std::atomic<bool>> flags, bool on) {
   for (std::atomic<bool>& flag : flags) {
     if (flag != on) flag = on;

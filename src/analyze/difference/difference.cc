@@ -160,7 +160,7 @@ double noise_between_runs(const Summary& before, const Summary& after) {
   return std::max(kLeastNoise, kNoiseOfHost * (share_of_host(before) + share_of_host(after)) / 2);
 }
 
-Change change_of_steps(const Summary& before, const Summary& after) {
+Change change_of_steps(const Summary& before, const Summary& after, double least_noise) {
   std::vector<Nanos> old = costs_of_a_rank(before);
   std::vector<Nanos> now = costs_of_a_rank(after);
   Change change{before.steps.mean, after.steps.mean};
@@ -175,7 +175,7 @@ Change change_of_steps(const Summary& before, const Summary& after) {
       *mean /= shared;
     }
   }
-  const double between_runs = noise_between_runs(before, after) * static_cast<double>(change.before);
+  const double between_runs = least_noise * static_cast<double>(change.before);
   change.noise = noise_of(change.before, std::max(noise_of_means(old, now), between_runs), 0);
   return change;
 }
@@ -200,14 +200,15 @@ Difference difference_of(const Summary& before, const Summary& after) {
   const bool by_step = before.steps.count > 0 && after.steps.count > 0;
   const double uncertainty = static_cast<double>(before.activity.whole.uncertainty) +
                              static_cast<double>(after.activity.whole.uncertainty);
+  const double least_noise = by_step ? noise_between_runs(before, after) : kLeastNoise;
   Difference difference{by_step,
-                        by_step ? change_of_steps(before, after)
+                        by_step ? change_of_steps(before, after, least_noise)
                                 : Change{before.busy, after.busy, noise_of(before.busy, 0, 0, uncertainty)},
                         kernel_changes(before, after, by_step),
                         warnings_for(before, after, by_step),
                         by_step ? why_steps_differ(before, after) : why_totals_differ(before, after),
                         module_changes(before, after, by_step)};
-  difference.least_noise = by_step ? noise_between_runs(before, after) : kLeastNoise;
+  difference.least_noise = least_noise;
   if (by_step) difference.outside = changes_outside_kernels(before, after, difference.overall.noise);
   if (!difference.why_unknown.empty())
     difference.warnings.push_back({by_step ? "steps-differ" : "incomplete", difference.why_unknown});

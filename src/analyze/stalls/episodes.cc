@@ -8,10 +8,6 @@
 namespace warplight::analyze {
 namespace {
 
-Nanos overlap_of(Nanos start, Nanos end, Nanos other_start, Nanos other_end) {
-  return std::max<Nanos>(std::min(end, other_end) - std::max(start, other_start), 0);
-}
-
 template <typename Episode>
 std::span<const Episode> episodes_in(const std::vector<Episode>& all, Nanos start, Nanos end) {
   const auto first = std::ranges::lower_bound(all, start, {}, &Episode::end);

@@ -2,6 +2,7 @@
 
 #include "analyze/steps/timing.h"
 #include "analyze/steps/warm_up.h"
+#include "analyze/tally.h"
 #include "base/text.h"
 
 namespace warplight::analyze {
@@ -16,7 +17,7 @@ std::optional<std::int64_t> number_in(std::string_view name) {
 Nanos time_paused(const timeline::Slice& slice, Nanos start, Nanos end) {
   Nanos sum = 0;
   for (const trace::Pause& pause : slice.others.rows<trace::Pause>())
-    add_to(sum, std::max<Nanos>(std::min(end, pause.end) - std::max(start, pause.start), 0));
+    add_to(sum, overlap_of(start, end, pause.start, pause.end));
   return std::min(sum, end - start);
 }
 
