@@ -28,8 +28,9 @@ bool is_backward_operator(std::string_view name) {
          contains(name, "gradient_tape/");
 }
 
-// What the Python frames show of the pass.
+// What the work and its Python frames show of the pass.
 struct Signs {
+  bool is_transfer = false;    // as of a batch to the GPU, or of a result back
   bool is_in_closure = false;  // which an optimizer's step() calls for the loss
   bool treats_gradients = false;
 
@@ -55,7 +56,7 @@ void set_pass(const RangeStacks& stacks, PathId ranges, const Signs& signs, Site
   };
   if (site.optimizer || signs.treats_gradients) {
     site.pass = Pass::kOptimizer;
-  } else if (site.module != 0 || find_in(stacks, site.ops, is_forward)) {
+  } else if (site.module != 0 || (!signs.is_transfer && find_in(stacks, site.ops, is_forward))) {
     site.pass = Pass::kForward;
   }
 }
@@ -72,7 +73,8 @@ SiteFinder::Found SiteFinder::find(const trace::Process& process, RangeStacks& s
   if (!is_new) return found;
   Site site{key.of_range, key.ops};
   found.begins = Begins::kByRange;
-  Signs signs;
+  Signs signs{.is_transfer = key.direction == trace::CopyDirection::kHostToDevice ||
+                             key.direction == trace::CopyDirection::kDeviceToHost};
   const auto enter = [&](trace::OperatorId op, Begins begins) {
     site.op = op;
     site.ops = stacks.path_of_op(process, site.ops, op);

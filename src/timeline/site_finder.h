@@ -14,8 +14,9 @@ class SiteFinder {
  public:
   // The work's ranges and stack are known by now.
   void locate(const trace::Process& process, RangeStacks& stacks, const Around& around, Work& work) {
-    const Key key{work.enclosure.stack, work.enclosure.ranges, around.ops, around.op,
-                  process.shapes[work.op.shape].op};
+    const trace::OpShape& shape = process.shapes[work.op.shape];
+    const Key key{work.enclosure.stack, work.enclosure.ranges, around.ops, around.op, shape.op,
+                  shape.direction};
     if (key.stack >= last_by_stack_.size()) last_by_stack_.resize(process.frames.size());
     auto& [last_key, found] = last_by_stack_[key.stack];
     if (last_key != key) [[unlikely]] {
@@ -24,8 +25,8 @@ class SiteFinder {
     }
     work.enclosure.site = found.site & Enclosure::kMostSites;
     // All the work of a graph's launch has that call's stack and ranges, unless it has an origin.
-    const bool is_same_call = std::exchange(last_launch_, work.op.correlation) == work.op.correlation &&
-                              process.shapes[work.op.shape].origin == 0;
+    const bool is_same_call =
+        std::exchange(last_launch_, work.op.correlation) == work.op.correlation && shape.origin == 0;
     work.enclosure.begins_operator =
         found.begins == Begins::kAlways ||
         (!is_same_call &&
@@ -41,6 +42,7 @@ class SiteFinder {
     PathId ops = 0;
     trace::OperatorId of_range = 0;
     trace::OperatorId of_record = 0;
+    trace::CopyDirection direction = trace::CopyDirection::kUnknown;
 
     bool operator==(const Key&) const = default;
   };

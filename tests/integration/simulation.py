@@ -20,6 +20,7 @@ class Simulation:
         self.events, self.now, self.marked, self.thread = [], 1000.0, marked, PID
         self._random, self._jitter, self._skew = random.Random(seed), jitter, gpu_clock_ahead
         self._free_at, self._correlation, self._steps = defaultdict(float), 0, 0
+        self.device_of_stream = defaultdict(int)
 
     def _add(self, category, name, start, duration, pid, tid, arguments):
         times = {"ts": round(start, 3), "dur": round(duration, 3)}
@@ -41,8 +42,9 @@ class Simulation:
     def _queue(self, category, name, duration, stream, **arguments):
         start, duration = max(self.now + 6, self._free_at[stream] + 1), self._about(duration)
         self._free_at[stream] = start + duration
-        shared = {"device": 0, "stream": stream, "correlation": self._correlation}
-        self._add(category, name, start + self._skew, duration, 0, stream, {**shared, **arguments})
+        device = self.device_of_stream[stream]
+        shared = {"device": device, "stream": stream, "correlation": self._correlation}
+        self._add(category, name, start + self._skew, duration, device, stream, {**shared, **arguments})
         return start + duration
 
     def _kernel(self, name, duration, stream=7, blocks=4096, threads=256, registers=32):

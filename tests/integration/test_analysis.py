@@ -4,6 +4,7 @@ import gzip
 import itertools
 import json
 import random
+import sqlite3
 
 import pytest
 
@@ -160,22 +161,65 @@ def test_what_is_different_in_slow_steps(world):
     assert "more idle" in slowest[0]["differences"][0] and "111 extra operations" in slowest[1]["differences"][0]
 
 
+LOADING = "enumerate(DataLoader)#_SingleProcessDataLoaderIter.__next__"
+
+
+@pytest.mark.parametrize("gpus", [1, 2])
 @pytest.mark.parametrize(("marked", "each_time", "named"), [(True, 0, True), (False, 0, True), (True, 20_000, False)])
-def test_a_slow_step_names_only_a_stall_that_the_others_lack(world, marked, each_time, named):
+def test_a_slow_step_names_only_a_stall_that_the_others_lack(world, marked, each_time, named, gpus):
     run = Simulation(marked=marked)
+    run.device_of_stream[8] = gpus - 1
     numbers = itertools.count()
 
     def finish_step():
         is_slow = next(numbers) == 9
         run.wait()
-        with run.range("enumerate(DataLoader)#_SingleProcessDataLoaderIter.__next__"):
+        with run.range(LOADING):
             run.work_on_host(each_time or 15_000 * is_slow)
         run.work_on_host(15_000 * (is_slow and not named))
         run.launch("last", 5)
+        run.launch("beside", 5, stream=8)
         run.wait()
 
     (slow,) = report_of(world, train(run, 17, each_step=finish_step))["steps"]["slowest"]
     assert ("loading data" in slow["differences"][0]) == named
+
+
+@pytest.mark.parametrize("is_inside", [True, False])
+def test_a_step_that_is_timed_on_the_gpu_has_the_stall_before_its_first_work(world, is_inside):
+    run = Simulation(marked=True, jitter=0)
+    for number in range(17):
+        delay = 15_000 * (number == 9)
+        run.work_on_host(delay * (not is_inside))
+        with run.step():
+            with run.range(LOADING):
+                run.work_on_host(delay * is_inside)
+            forward(run)
+        run.wait()
+    steps = report_of(world, run)["steps"]
+    assert steps["timed_on"] == "gpu"
+    assert steps["max_ns"] - steps["median_ns"] == pytest.approx(15e6 * is_inside, abs=1e4)
+    assert ["loading data" in step["differences"][0] for step in steps["slowest"]] == [True] * is_inside
+
+
+def test_a_batch_on_its_way_to_the_gpu_is_of_no_pass(world):
+    run = Simulation(marked=True, jitter=0)
+    for _ in range(10):
+        with run.step():
+            with run.range("aten::copy_", "cpu_op"):
+                run.copy_in(20, pinned=False)
+            with run.range("aten::mm", "cpu_op"):
+                run.launch("gemm", 500)
+            with run.range("autograd::engine::evaluate_function: MmBackward0", "cpu_op"):
+                run.launch("gemm", 900)
+            run.wait()
+    steps = report_of(world, run)["steps"]
+    assert (steps["forward_ns"], steps["backward_ns"]) == (500_000, 900_000)
+    assert "other 3.00 ms" in world.warplight("report", world.folder / "simulated.json").stdout
+    world.warplight("export", "--format=sqlite", "-o", world.folder / "out", world.folder / "simulated.json")
+    query = "SELECT DISTINCT kind, pass FROM gpu_work ORDER BY start_ns"
+    passes = sqlite3.connect(world.folder / "out").execute(query).fetchall()
+    assert passes == [("copy", None), ("kernel", "forward"), ("kernel", "backward")]
 
 
 def test_ranges_get_the_work_launched_in_them_on_whichever_thread(world):

@@ -70,7 +70,9 @@ def test_a_step_that_begins_with_two_copies(world):
 
 def test_work_from_before_the_trace_is_in_no_step(world):
     steps = report_of(world, "backlog-without-launch.json")["steps"]["list"]
-    assert [(step["busy_ns"], step["duration_ns"]) for step in steps] == [(4_000_000, 4_000_000)] * 3
+    assert [step["busy_ns"] for step in steps] == [4_000_000] * 3
+    # The first has the gap of 0.1 ms that follows that work.
+    assert [step["duration_ns"] for step in steps] == [4_100_000, 4_000_000, 4_000_000]
 
 
 def test_counter_mode_is_named(world):

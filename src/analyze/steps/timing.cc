@@ -1,5 +1,7 @@
 #include "analyze/steps/timing.h"
 
+#include <span>
+
 #include "analyze/tally.h"
 #include "base/durations.h"
 
@@ -22,10 +24,16 @@ bool time_marked(std::vector<Step>& steps, Nanos backlog_end) {
   const Nanos host_median = quantile_of(on_host, 0.5);
   const Nanos margin = quantile_of(lags, 0.9) > host_median / 2 ? 0 : host_median / 10;
   const bool is_on_gpu = quantile_of(on_gpu, 0.5) > host_median + margin;
-  for (std::size_t i = 0; i < steps.size(); ++i) steps[i].duration = (is_on_gpu ? on_gpu : on_host)[i];
-  for (std::size_t i = 0; i < steps.size() && !is_on_gpu; ++i) {
-    const Nanos lead = std::max(i > 0 ? steps[i - 1].gpu_end : backlog_end, steps[i].start) - steps[i].start;
-    steps[i].caught_up = std::max<Nanos>(lead - std::max<Nanos>(lags[i], 0), 0);
+  for (std::size_t i = 0; i < steps.size(); ++i) {
+    Step& step = steps[i];
+    const Nanos gpu_free = std::max(i > 0 ? steps[i - 1].gpu_end : backlog_end, step.start);
+    if (is_on_gpu) {
+      // It has the GPU's wait for its first work too, but nothing that ran between the steps.
+      step.duration = std::max(on_gpu[i], std::min(step.activity.time(), step.gpu_end - gpu_free));
+    } else {
+      step.duration = on_host[i];
+      step.caught_up = std::max<Nanos>(gpu_free - step.start - std::max<Nanos>(lags[i], 0), 0);
+    }
   }
   return is_on_gpu;
 }
@@ -60,13 +68,13 @@ void set_costs(ProcessSteps& found) {
 }  // namespace
 
 void time_steps(ProcessSteps& found, std::size_t gpus, Nanos backlog_end) {
+  for (Step& step : gpus > 1 ? std::span(found.steps) : std::span<Step>()) {
+    step.activity.divide_times(static_cast<Nanos>(gpus));
+    step.stall.time /= static_cast<Nanos>(gpus);
+  }
   const bool is_marked = found.source == StepSource::kMarked;
   found.timed_on_gpu = !is_marked || time_marked(found.steps, backlog_end);
   for (Step& step : found.steps) {
-    if (gpus > 1) {
-      step.activity.divide_times(static_cast<Nanos>(gpus));
-      step.stall.time /= static_cast<Nanos>(gpus);
-    }
     if (!is_marked) step.duration = step.activity.time();
     if (step.end == timeline::Range::kOpen) step.end = std::max(step.start, step.gpu_end) + 1;
     fit_activity(step);
