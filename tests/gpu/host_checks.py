@@ -20,6 +20,8 @@ DEATHS = {
     "leak-to-death": "leak",
     "fragmentation": "fragmentation",
     "other-process": "other-processes",
+    "other-library": "other-library",
+    "capped": "capped",
 }
 
 

@@ -39,6 +39,21 @@ def with_cupy():
     assert len(warplight.profile(lambda: values + 1, repeat=5).kernels) == 5
 
 
+def with_nvtx():
+    import torch
+
+    values = torch.ones(8, device="cuda")
+    with warplight.record() as trace:
+        with torch.cuda.nvtx.range("block"):
+            values.add_(1)
+        torch.cuda.nvtx.range_push("pushed")
+        values.mul_(2)
+        torch.cuda.nvtx.range_pop()
+        values.neg_()
+    ranges = [kernel.range for kernel in trace.kernels]
+    assert ranges == ["block", "pushed", None], ranges
+
+
 def a_thousand_calls():
     import torch
 
@@ -120,6 +135,18 @@ def one_slow_rank():
         with warplight.range("load data"):
             time.sleep(0.02 if job.get_rank() == 1 else 0.002)
         job.all_reduce((values @ values).sum().cpu())
+
+
+def one_stuck_rank():
+    import torch
+    import torch.distributed as job
+
+    job.init_process_group("gloo")
+    job.all_reduce(torch.ones(8, device="cuda").sum().cpu())
+    if job.get_rank() == 1:
+        time.sleep(60)  # the stuck line
+    print(os.getpid(), flush=True)
+    job.barrier()
 
 
 if __name__ == "__main__":

@@ -65,7 +65,7 @@ class Model(lightning.LightningModule):
                 gc.collect()  # garbage
         if FAULT == "too-large" and number == 5:
             batch = batch.repeat(400, 1, 1)
-        if FAULT in ("fragmentation", "other-process") and number == 5:
+        if FAULT in ("fragmentation", "other-process", "other-library", "capped") and number == 5:
             exhaust()
         output = self.layers(batch)  # crowded
         if FAULT.startswith("leak"):
@@ -102,6 +102,12 @@ def exhaust():
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
         exhaust.other = subprocess.Popen([sys.executable, "-c", hold], env=unprofiled, **pipes)
         exhaust.other.stdout.readline()
+    elif FAULT == "other-library":
+        import cupy
+
+        exhaust.other = cupy.empty(free * 3 // 4, dtype="uint8")
+    elif FAULT == "capped":
+        torch.cuda.set_per_process_memory_fraction(0.2)
     else:
         # A smaller tensor then pins each large segment.
         exhaust.pins = []
