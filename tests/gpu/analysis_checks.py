@@ -1,5 +1,6 @@
 """What `report` and `diff` must make of recordings from a real GPU."""
 
+import itertools
 import subprocess
 import sys
 from functools import partial
@@ -60,9 +61,23 @@ def compares(harness):
     return f"pairs differ by {[change for _, change in pairs]}%, the regression by {percent}%"
 
 
+def compares_on_an_uneven_host(harness):
+    require("torchvision")
+    reruns = [harness.python("small_batches", "0").trace for _ in range(6)]
+    pairs = [harness.diff(*pair)[1] for pair in itertools.combinations(reruns, 2)]
+    seen = [(round(pair["change_percent"]), pair["verdict"]) for pair in pairs]
+    assert {verdict for _, verdict in seen} <= {"same", "unknown"}, seen
+    slower = harness.python("small_batches", "100000").trace
+    found = [harness.diff(rerun, slower)[1] for rerun in reruns]
+    regressions = [(round(pair["change_percent"]), pair["verdict"]) for pair in found]
+    assert {verdict for _, verdict in regressions} == {"slower"}, regressions
+    return f"reruns {seen}, the regression {regressions}"
+
+
 def timed_checks():
     return {
         **{f"steps of {loop}": partial(infers_steps, loop) for loop in LOOPS},
         **{f"finding {finding}": partial(ranks_first, finding) for finding in FINDINGS},
         "diff": compares,
+        "diff on an uneven host": compares_on_an_uneven_host,
     }

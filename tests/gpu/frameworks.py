@@ -188,6 +188,18 @@ def torch_server():
         list(pool.map(work, *zip(*prepared, strict=True)))
 
 
+def small_batches(chore):
+    """ResNet-18 on one small image, so that the host sets the pace."""
+    import torch
+    import torchvision
+
+    model, image = torchvision.models.resnet18().cuda().eval(), torch.randn(1, 3, 64, 64, device="cuda")
+    with torch.no_grad():
+        for _ in range(400):
+            model(image).sum().item()
+            sum(range(int(chore)))
+
+
 if __name__ == "__main__":
     os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"
     globals()[sys.argv[1]](*sys.argv[2:])

@@ -21,6 +21,7 @@ class Simulation:
         self._random, self._jitter, self._skew = random.Random(seed), jitter, gpu_clock_ahead
         self._free_at, self._correlation, self._steps = defaultdict(float), 0, 0
         self.device_of_stream = defaultdict(int)
+        self.host_slowness = 1
 
     def _add(self, category, name, start, duration, pid, tid, arguments):
         times = {"ts": round(start, 3), "dur": round(duration, 3)}
@@ -32,10 +33,10 @@ class Simulation:
         return duration * self._random.uniform(1 - self._jitter, 1 + self._jitter)
 
     def work_on_host(self, duration):
-        self.now += self._about(duration)
+        self.now += self._about(duration * self.host_slowness)
 
     def _call(self, name, duration, until=0):
-        end = max(self.now + self._about(duration), until)
+        end = max(self.now + self._about(duration * self.host_slowness), until)
         self._add("cuda_runtime", name, self.now, end - self.now, PID, self.thread, {"correlation": self._correlation})
         self.now = end
 

@@ -376,6 +376,27 @@ def test_diff_allows_more_where_the_host_sets_the_pace(world):
     assert diff(world, paced_by_host(50_000), paced_by_host(57_000))[1]["verdict"] == "slower"
 
 
+@pytest.mark.parametrize(
+    ("slowness", "work", "kernel", "verdict", "undecided"),
+    [
+        (1.3, 50_000, 50, "unknown", True),
+        (0.8, 50_000, 50, "unknown", False),
+        (0.8, 63_000, 50, "unknown", True),
+        (1.3, 70_000, 50, "slower", False),
+        (0.8, 30_000, 50, "faster", False),
+        (1.3, 50_000, 2000, "same", False),
+    ],
+)
+def test_diff_does_not_take_the_hosts_speed_for_the_programs(world, slowness, work, kernel, verdict, undecided):
+    before, after = Simulation(jitter=0), Simulation(jitter=0)
+    after.host_slowness = slowness
+    train(before, duration=kernel, each_step=lambda: before.work_on_host(50_000))
+    train(after, duration=kernel, each_step=lambda: after.work_on_host(work))
+    answer = diff(world, before, after, "--fail-above", "5")[1]
+    assert (answer["verdict"], answer["undecided"]) == (verdict, undecided)
+    assert [warning["id"] for warning in answer["warnings"]] == ["hosts-differ"] * (verdict != "same")
+
+
 def test_a_gate_does_not_pass_for_want_of_work(world):
     Simulation().save(world.folder / "empty")
     result = world.warplight("diff", ROOT / "examples/heat.warplight", "empty", "--fail-above", "5")

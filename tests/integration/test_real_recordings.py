@@ -1,4 +1,4 @@
-"""Recordings of the programs in tests/gpu and of a small flax model, made on an H200 with driver 580.178.04."""
+"""Recordings of the programs in tests/gpu and of two small models, made on an H200 with driver 580.178.04."""
 
 import itertools
 import json
@@ -124,6 +124,15 @@ def test_diff_passes_reruns_and_fails_a_regression(world):
     reruns = [RECORDINGS / f"sync-every-step{suffix}.wlt" for suffix in ("", "-1", "-2", "-3", "-4")]
     assert [status_of(pair) for pair in itertools.combinations(reruns, 2)] == [0] * 10
     assert status_of([RECORDINGS / "steady.wlt", RECORDINGS / "steady-slower.wlt"]) == 1
+
+
+def test_a_rerun_on_a_slower_host_is_no_regression(world):
+    """Both are of one small network in PyTorch, a minute apart on one machine."""
+    pair = [RECORDINGS / "host-paced.wlt", RECORDINGS / "host-paced-again.wlt"]
+    answer = json.loads(world.warplight("diff", *pair, "--json").stdout)
+    assert (round(answer["change_percent"]), answer["verdict"], answer["regression"]) == (29, "unknown", False)
+    assert not {"slower", "faster"} & {row["verdict"] for row in answer["outside"]}
+    assert "the host ran slower in the second run" in " ".join(world.warplight("diff", *pair).stdout.split())
 
 
 @pytest.mark.parametrize(("fault", "changed"), [("pageable-copies", "copies"), ("launch-bound", "late-launch")])

@@ -14,6 +14,7 @@ class Accumulator;
 struct CallSection {
   std::vector<std::pair<std::string, Tally>> calls;
   std::uint64_t failed_calls = 0;
+  Tally prompt_launches;  // after warm-up, those that nothing held up; they show how fast the host ran
 
   static std::unique_ptr<Accumulator> accumulator();
 };

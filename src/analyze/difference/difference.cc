@@ -6,6 +6,7 @@
 #include <map>
 #include <set>
 
+#include "analyze/difference/host_speed.h"
 #include "analyze/difference/layers.h"
 #include "analyze/difference/noise.h"
 #include "analyze/difference/outside.h"
@@ -13,6 +14,7 @@
 #include "analyze/kernels/short_names.h"
 #include "analyze/steps/statistics.h"
 #include "analyze/steps/warm_up.h"
+#include "base/units.h"
 
 namespace warplight::analyze {
 namespace {
@@ -148,13 +150,6 @@ std::vector<Nanos> costs_of_a_rank(const Summary& summary) {
   return costs;
 }
 
-// Of the loop's time, the share in which the GPU waited for the host to launch.
-double share_of_host(const Summary& summary) {
-  const Activity& loop = summary.activity.loop;
-  return share_of(loop.idle(IdleReason::kLateLaunch), loop.time()) +
-         share_of(loop.idle(IdleReason::kHostStall), loop.time());
-}
-
 // What two runs of one program may differ by, however even their steps are.
 double noise_between_runs(const Summary& before, const Summary& after) {
   return std::max(kLeastNoise, kNoiseOfHost * (share_of_host(before) + share_of_host(after)) / 2);
@@ -180,6 +175,21 @@ Change change_of_steps(const Summary& before, const Summary& after, double least
   return change;
 }
 
+void allow_for_host(const HostSpeeds& speeds, Difference& difference) {
+  Change& overall = difference.overall;
+  overall.by_host = speeds.effect;
+  if (std::abs(speeds.effect) <= overall.noise / 2) return;
+  difference.warnings.push_back(
+      {"hosts-differ",
+       fmt::format("the host ran {} in the second run, where a launch took {} against {}. At equal speed the "
+                   "step would change by about {:+.0f}%. If that holds when you record both again, the "
+                   "change itself affects the host",
+                   speeds.effect > 0 ? "slower" : "faster", format_duration(speeds.launch_after),
+                   format_duration(speeds.launch_before),
+                   100 * share_of(overall.after - overall.before - speeds.effect,
+                                  overall.before + std::min<Nanos>(speeds.effect, 0)))});
+}
+
 }  // namespace
 
 std::optional<double> Change::percent() const {
@@ -189,11 +199,13 @@ std::optional<double> Change::percent() const {
 
 Outcome Difference::against(double gate_percent) const {
   if (!why_unknown.empty()) return Outcome::kUndecided;
-  const double change = overall.percent().value_or(0);
-  if (overall.is_significant() && change > gate_percent) return Outcome::kFailed;
+  const auto in_percent = [this](Nanos change) { return 100 * share_of(change, overall.before); };
+  if (overall.is_significant() && in_percent(overall.least()) > gate_percent) return Outcome::kFailed;
   // Half of the noise is about what one side of a 90% interval takes.
   const double doubt = 100 * (share_of(overall.noise, overall.before) - least_noise) / 2;
-  return change + doubt <= std::max(gate_percent, 100 * kLeastNoise) ? Outcome::kPassed : Outcome::kUndecided;
+  return in_percent(overall.most()) + doubt <= std::max(gate_percent, 100 * kLeastNoise)
+             ? Outcome::kPassed
+             : Outcome::kUndecided;
 }
 
 Difference difference_of(const Summary& before, const Summary& after) {
@@ -209,7 +221,10 @@ Difference difference_of(const Summary& before, const Summary& after) {
                         by_step ? why_steps_differ(before, after) : why_totals_differ(before, after),
                         module_changes(before, after, by_step)};
   difference.least_noise = least_noise;
-  if (by_step) difference.outside = changes_outside_kernels(before, after, difference.overall.noise);
+  if (by_step) {
+    if (const auto speeds = host_speeds_of(before, after)) allow_for_host(*speeds, difference);
+    difference.outside = changes_outside_kernels(before, after, difference.overall);
+  }
   if (!difference.why_unknown.empty())
     difference.warnings.push_back({by_step ? "steps-differ" : "incomplete", difference.why_unknown});
   return difference;

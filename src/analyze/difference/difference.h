@@ -12,9 +12,14 @@ namespace warplight::analyze {
 struct Change {
   Nanos before = 0;
   Nanos after = 0;
-  Nanos noise = 0;  // a difference of up to this much says nothing
+  Nanos noise = 0;    // a difference of up to this much says nothing
+  Nanos by_host = 0;  // of the difference, what the host's own speed would account for
 
-  bool is_significant() const { return std::abs(after - before) > noise; }
+  // The difference as measured and at equal speed of the host. The program may be what slowed the host.
+  Nanos least() const { return after - before - std::max<Nanos>(by_host, 0); }
+  Nanos most() const { return after - before - std::min<Nanos>(by_host, 0); }
+  bool is_significant() const { return least() > noise || most() < -noise; }
+  bool is_within_noise() const { return least() >= -noise && most() <= noise; }
   // Absent if there was nothing before.
   std::optional<double> percent() const;
 };

@@ -31,11 +31,16 @@ std::vector<OutsideChange> times_of(const Summary& summary) {
 
 }  // namespace
 
-std::vector<OutsideChange> changes_outside_kernels(const Summary& before, const Summary& after, Nanos noise) {
+std::vector<OutsideChange> changes_outside_kernels(const Summary& before, const Summary& after,
+                                                   const Change& overall) {
   const std::vector<OutsideChange> old = times_of(before);
   std::vector<OutsideChange> changes = times_of(after);
-  for (std::size_t i = 0; i < changes.size(); ++i)
-    changes[i].time = {old[i].time.after, changes[i].time.after, noise};
+  for (std::size_t i = 0; i < changes.size(); ++i) {
+    const bool is_hosts =
+        changes[i].id == label(IdleReason::kLateLaunch) || changes[i].id == label(IdleReason::kHostStall);
+    changes[i].time = {old[i].time.after, changes[i].time.after, overall.noise,
+                       is_hosts ? overall.by_host : 0};
+  }
   std::erase_if(changes,
                 [](const OutsideChange& one) { return one.time.before == 0 && one.time.after == 0; });
   std::ranges::stable_sort(changes, std::greater(), [](const OutsideChange& one) {

@@ -15,6 +15,7 @@ std::string_view verdict_of(const Change& change, const analyze::Difference& who
   constexpr double kHiddenPercent = 10;
   if (!whole.why_unknown.empty()) return "unknown";
   if (change.is_significant()) return change.after > change.before ? "slower" : "faster";
+  if (!change.is_within_noise()) return "unknown";
   return &change == &whole.overall && whole.against(kHiddenPercent) == Outcome::kUndecided ? "unknown"
                                                                                            : "same";
 }
@@ -28,6 +29,7 @@ std::string outcome_text(const analyze::Difference& difference, double gate) {
     default: break;
   }
   const bool do_steps_help =
+      std::abs(difference.overall.by_host) <= difference.overall.noise / 2 &&
       share_of(difference.overall.noise, difference.overall.before) > difference.least_noise;
   return fmt::format("there is too much noise to tell whether it is slower by more than {:g}%; {}", gate,
                      do_steps_help ? "record more steps"
