@@ -56,7 +56,8 @@ std::string remedy_for_failure(const MemoryAccount& account) {
              "GPU with CUDA_VISIBLE_DEVICES";
     case Shortage::kOtherLibrary:
       return "Another library in this process holds the memory. Stop it from reserving so much: "
-             "XLA_PYTHON_CLIENT_PREALLOCATE=false for JAX, TF_FORCE_GPU_ALLOW_GROWTH=true for TensorFlow";
+             "XLA_PYTHON_CLIENT_PREALLOCATE=false for JAX, TF_FORCE_GPU_ALLOW_GROWTH=true for TensorFlow, or "
+             "free_all_blocks() on CuPy's pool";
     case Shortage::kCapped:
       return "The GPU had room, so this process is limited. Raise the limit, as in "
              "torch.cuda.set_per_process_memory_fraction";
