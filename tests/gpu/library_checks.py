@@ -56,6 +56,7 @@ def names_the_stuck_rank(harness):
         if frame["function"] == "one_stuck_rank"
     }
     assert seen == {(0, "barrier", "job.barrier()"), (1, None, "time.sleep(60)  # the stuck line")}, run.stderr
+    assert "was asleep" in run.stderr, run.stderr
 
 
 def timed_checks():

@@ -266,5 +266,21 @@ distributed_c10d.barrier() if os.environ["RANK"] != "1" else os.read(0, 1)  # he
     assert "the threads of rank 1" in said and f"train.py:{line_with(world, 'Event()')} in watch" in said
 
 
+@pytest.mark.parametrize(
+    ("stuck", "state"), [("nap(100)", "asleep"), ("os.read(0, 1)", "io"), ("spin(100)", "running")]
+)
+def test_saving_at_sigterm_is_not_taken_for_the_programs_wait(world, stuck, state):
+    run = world.start_run(command_for(world, f'gpu.launch("k")\nprint(os.getpid(), flush=True)\n{stuck}\n'))
+    program = int(run.stdout.readline())
+
+    def states():
+        return [last["state"] for last in (world.report(world.trace).report or {}).get("last_stacks", [])]
+
+    eventually(lambda: states() == [state])
+    os.kill(program, signal.SIGTERM)
+    run.wait()
+    assert states() == [state]
+
+
 def test_a_run_that_ends_by_itself_has_no_last_stacks(world):
     assert world.run("init kernel:k:1:10 sleep:300").clean().report["last_stacks"] == []

@@ -40,7 +40,9 @@ bool Sampler::follow(std::uint32_t id, Thread& thread, Recorder& recorder) {
 void Sampler::look_at(std::uint32_t id, Thread& thread, Recorder& recorder) {
   const Nanos now = monotonic_now();
   if (thread.has_run || thread.activity == ThreadActivity::kRunning) {
+    const bool was_held_by_us = inbox_.waits_for_checkpoint(id);
     std::optional<ThreadActivity> activity = activity_of(id);
+    const bool is_held_by_us = was_held_by_us || inbox_.waits_for_checkpoint(id);
     if (python_ && !python_threads_) python_threads_ = python_->list();
     std::optional<python::OtherThreads::Stack> stack(std::in_place);
     if (python_threads_ && python_threads_->contains(id)) {
@@ -49,6 +51,8 @@ void Sampler::look_at(std::uint32_t id, Thread& thread, Recorder& recorder) {
       if (wants_gil && python_->is_collecting_garbage()) activity = ThreadActivity::kCollectingGarbage;
     }
     if (!activity || !stack) return;
+    // Our handler of SIGTERM must not hide what it has interrupted.
+    if (is_held_by_us) activity = *stack == thread.stack ? thread.activity : ThreadActivity::kRunning;
     // Either may change while the thread stays blocked: the collector ends, or the list of threads was torn
     // by one that ended.
     const bool lost_its_stack = stack->empty() && !thread.stack.empty();

@@ -1,5 +1,8 @@
 #pragma once
 
+#include <sys/syscall.h>
+#include <unistd.h>
+
 #include <atomic>
 #include <mutex>
 #include <utility>
@@ -45,12 +48,16 @@ class Inbox {
   // than `timeout`. Returns whether it is. Takes no lock.
   bool checkpoint(Nanos timeout, std::optional<trace::EndReason> ending = std::nullopt) noexcept {
     if (ending) checkpoint_ending_ = ending;
+    waiting_thread_ = static_cast<std::uint32_t>(syscall(SYS_gettid));
     const std::uint64_t ticket = ++checkpoints_wanted_;
     doorbell_.raise();
     const Nanos deadline = monotonic_now() + timeout;
     while (checkpoints_done_ < ticket && monotonic_now() < deadline) Flag().wait_for(100 * kMicrosecond);
+    waiting_thread_ = 0;
     return checkpoints_done_ >= ticket;
   }
+
+  bool waits_for_checkpoint(std::uint32_t thread) const noexcept { return waiting_thread_ == thread; }
 
   // Takes a lock, so not for the paths that launches take.
   void post(const trace::Note& note) {
@@ -148,6 +155,7 @@ class Inbox {
   Flag doorbell_;
   Flag commit_wanted_;
   std::atomic<std::uint64_t> checkpoints_wanted_{0};
+  std::atomic<std::uint32_t> waiting_thread_{0};
   std::uint64_t checkpoints_taken_ = 0;
   std::atomic<std::uint64_t> checkpoints_done_{0};
   std::atomic<std::optional<trace::EndReason>> checkpoint_ending_;
