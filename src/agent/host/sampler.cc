@@ -37,32 +37,36 @@ bool Sampler::follow(std::uint32_t id, Thread& thread, Recorder& recorder) {
   return true;
 }
 
+bool Sampler::read_state(std::uint32_t id, Thread& thread, Recorder& recorder) {
+  const bool was_held_by_us = inbox_.waits_for_checkpoint(id);
+  std::optional<ThreadActivity> activity = activity_of(id);
+  const bool is_held_by_us = was_held_by_us || inbox_.waits_for_checkpoint(id);
+  if (python_ && !python_threads_) python_threads_ = python_->list();
+  std::optional<python::OtherThreads::Stack> stack(std::in_place);
+  if (python_threads_ && python_threads_->contains(id)) {
+    stack = python_->stack_of(python_threads_->at(id));
+    const bool wants_gil = activity == ThreadActivity::kRunning || activity == ThreadActivity::kOnLock;
+    if (wants_gil && python_->is_collecting_garbage()) activity = ThreadActivity::kCollectingGarbage;
+  }
+  if (!activity || !stack) return false;
+  // Our handler of SIGTERM must not hide what it has interrupted.
+  if (is_held_by_us) activity = *stack == thread.stack ? thread.activity : ThreadActivity::kRunning;
+  // Either may change while the thread stays blocked: the collector ends, or the list of threads was torn
+  // by one that ended.
+  const bool lost_its_stack = stack->empty() && !thread.stack.empty();
+  thread.has_run = activity == ThreadActivity::kCollectingGarbage || lost_its_stack;
+  if (*activity != thread.activity || *stack != thread.stack) {
+    write_span(id, thread, recorder);
+    std::tie(thread.activity, thread.stack, thread.is_continued) =
+        std::tuple(*activity, std::move(*stack), false);
+  }
+  return true;
+}
+
 void Sampler::look_at(std::uint32_t id, Thread& thread, Recorder& recorder) {
   const Nanos now = monotonic_now();
-  if (thread.has_run || thread.activity == ThreadActivity::kRunning) {
-    const bool was_held_by_us = inbox_.waits_for_checkpoint(id);
-    std::optional<ThreadActivity> activity = activity_of(id);
-    const bool is_held_by_us = was_held_by_us || inbox_.waits_for_checkpoint(id);
-    if (python_ && !python_threads_) python_threads_ = python_->list();
-    std::optional<python::OtherThreads::Stack> stack(std::in_place);
-    if (python_threads_ && python_threads_->contains(id)) {
-      stack = python_->stack_of(python_threads_->at(id));
-      const bool wants_gil = activity == ThreadActivity::kRunning || activity == ThreadActivity::kOnLock;
-      if (wants_gil && python_->is_collecting_garbage()) activity = ThreadActivity::kCollectingGarbage;
-    }
-    if (!activity || !stack) return;
-    // Our handler of SIGTERM must not hide what it has interrupted.
-    if (is_held_by_us) activity = *stack == thread.stack ? thread.activity : ThreadActivity::kRunning;
-    // Either may change while the thread stays blocked: the collector ends, or the list of threads was torn
-    // by one that ended.
-    const bool lost_its_stack = stack->empty() && !thread.stack.empty();
-    thread.has_run = activity == ThreadActivity::kCollectingGarbage || lost_its_stack;
-    if (*activity != thread.activity || *stack != thread.stack) {
-      write_span(id, thread, recorder);
-      std::tie(thread.activity, thread.stack, thread.is_continued) =
-          std::tuple(*activity, std::move(*stack), false);
-    }
-  }
+  const bool may_have_changed = thread.has_run || thread.activity == ThreadActivity::kRunning;
+  if (may_have_changed && !read_state(id, thread, recorder)) return;
   thread.unwritten = {thread.unwritten ? thread.unwritten->first : now, now};
 }
 

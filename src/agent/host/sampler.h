@@ -34,6 +34,8 @@ class Sampler {
 
   // False if it has ended.
   static bool follow(std::uint32_t id, Thread& thread, Recorder& recorder);
+  // False if it could not be read.
+  bool read_state(std::uint32_t id, Thread& thread, Recorder& recorder);
   void look_at(std::uint32_t id, Thread& thread, Recorder& recorder);
   void look_at_the_others(const std::vector<std::uint32_t>& launching, Recorder& recorder);
   static void write_span(std::uint32_t id, Thread& thread, Recorder& recorder);
