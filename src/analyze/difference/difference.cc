@@ -178,7 +178,7 @@ Change change_of_steps(const Summary& before, const Summary& after, double least
 void allow_for_host(const HostSpeeds& speeds, Difference& difference) {
   Change& overall = difference.overall;
   overall.by_host = speeds.effect;
-  if (std::abs(speeds.effect) <= overall.noise / 2) return;
+  if (!overall.do_hosts_differ()) return;
   difference.warnings.push_back(
       {"hosts-differ",
        fmt::format("the host ran {} in the second run, where a launch took {} against {}. At equal speed the "

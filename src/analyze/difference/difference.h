@@ -20,6 +20,7 @@ struct Change {
   Nanos most() const { return after - before - std::min<Nanos>(by_host, 0); }
   bool is_significant() const { return least() > noise || most() < -noise; }
   bool is_within_noise() const { return least() >= -noise && most() <= noise; }
+  bool do_hosts_differ() const { return std::abs(by_host) > noise / 2; }
   // Absent if there was nothing before.
   std::optional<double> percent() const;
 };

@@ -29,7 +29,7 @@ std::string outcome_text(const analyze::Difference& difference, double gate) {
     default: break;
   }
   const bool do_steps_help =
-      std::abs(difference.overall.by_host) <= difference.overall.noise / 2 &&
+      !difference.overall.do_hosts_differ() &&
       share_of(difference.overall.noise, difference.overall.before) > difference.least_noise;
   return fmt::format("there is too much noise to tell whether it is slower by more than {:g}%; {}", gate,
                      do_steps_help ? "record more steps"
